@@ -21,6 +21,7 @@ from scoring.data.dataset import Dataset
 from scoring.files import bundled, cache_folder
 from scoring.jobs import Workers
 from scoring.kinds.inverse_design.candidates import read_candidates
+from scoring.kinds.inverse_design.settings import design_settings
 from scoring.kinds.inverse_design.stability import StabilityTest
 from scoring.physics.hull import elemental_references
 from scoring.physics.potentials import BATCH, SINGLE_POINT, Potential, Relaxed
@@ -86,7 +87,7 @@ def one_at_a_time(structures, calculator):
 
 def main(name, scratch):
     protocol = find_protocol("perov5-strict-v1" if name == "chgnet" else "perov5-v1.1")
-    settings, data = protocol.task("inverse_design").settings, Dataset(protocol)
+    settings, data = design_settings(protocol.task("inverse_design")), Dataset(protocol)
     path = shutil.copytree(OUTPUTS, scratch / "outputs") / "candidates.csv"
     structures = {c.id: c.sites.atoms(c.lattice_constant) for c in read_candidates(path, settings)}
     if name == "mace" and "MATBOARD_MACE_WEIGHTS" not in os.environ:
@@ -99,14 +100,14 @@ def main(name, scratch):
     with timed("plain"):
         plain = one_at_a_time(structures, calculator)
     with timed("our loading"):  # a batch for each process, so that each loads the model
-        potential, workers = Potential(settings["potential"]), Workers()
+        potential, workers = Potential(vars(settings.potential)), Workers()
         sites = next(iter(structures.values()))
         rattled = {seed: sites.copy() for seed in range(BATCH * workers.size())}
         for seed, atoms in rattled.items():
             atoms.rattle(seed=seed)
         potential.relax(rattled, SINGLE_POINT, workers)
     with timed("ours"):
-        ours = potential.relax(structures, settings["relaxation"], workers)
+        ours = potential.relax(structures, vars(settings.relaxation), workers)
 
     compare("Relaxing", seconds["ours"], seconds["plain"])
     compare(
@@ -119,7 +120,7 @@ def main(name, scratch):
     if name == "chgnet":
         test, references = (
             StabilityTest(settings, data),
-            elemental_references(data.content(settings["hull"]["elements"])),
+            elemental_references(data.content(settings.hull.elements)),
         )
         verdicts = [[test._from_relaxed(x[key], references).is_stable for x in (plain, ours)] for key in structures]
         print(f"Verdicts that differ: {sum(first != second for first, second in verdicts)}")

@@ -13,18 +13,19 @@ from runners.features import perovskites, site_features
 from runners.predictions import boosted_predictions
 from scoring.files import digest, write_text
 from scoring.kinds.inverse_design.perovskite import Family, Sites
+from scoring.kinds.inverse_design.settings import design_settings
 
 
 def propose(job: Job, cost: Callable[[Sites, Mapping[str, float]], float | str]) -> None:
     """Fill the places of each target with the compositions of least cost that are not yet taken."""
-    settings = job.task.settings
-    family = Family(settings["rules"])
+    settings = design_settings(job.task)
+    family = Family(settings.rules)
     rows = []
-    for variant in settings["variants"]:
+    for variant in settings.variants:
         pool = family.compositions(variant)
-        for number, target in enumerate(settings["targets"], start=1):
+        for number, target in enumerate(settings.targets, start=1):
             pool = [sites for _, sites in sorted((cost(sites, target), sites) for sites in pool)]
-            chosen, pool = pool[: settings["per_target"]], pool[settings["per_target"] :]
+            chosen, pool = pool[: settings.per_target], pool[settings.per_target :]
             for place, sites in enumerate(chosen, start=1):
                 identifier = f"{variant}_T{number}_{place}"
                 cif = f"cifs/{identifier}.cif"
@@ -39,8 +40,8 @@ def random_compositions(job: Job) -> None:
 
 
 def boosting_screening(job: Job) -> None:
-    family = Family(job.task.settings["rules"])
-    pool = [sites for variant in job.task.settings["variants"] for sites in family.compositions(variant)]
+    family = Family(design_settings(job.task).rules)
+    pool = [sites for variant in design_settings(job.task).variants for sites in family.compositions(variant)]
     queries = site_features([(*sites, sites.X, sites.X) for sites in pool])
     values = boosted_predictions(job, site_features(perovskites(job.train)[0]), queries)
     predicted = {

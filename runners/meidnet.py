@@ -18,7 +18,7 @@ from scoring.data.overlap import formula_key
 from scoring.data.sources import obtain
 from scoring.errors import InputError, UnavailableError, listed
 from scoring.files import sha256
-from scoring.protocols.model import Location
+from scoring.protocols.data import Location
 
 log = logging.getLogger(__name__)
 LINKS = {"paper": "https://doi.org/10.1038/s41524-026-02153-3", "code": "https://github.com/ABnano/MEIDNet"}

@@ -1,9 +1,12 @@
 """The errors that a user can cause. Each ends a command with a message and an exit code, never a traceback."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 SHOWN_PROBLEMS = 20
+EXHAUSTED = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EIO)
 
 
 class MatboardError(Exception):
@@ -33,6 +36,32 @@ class UnavailableError(MatboardError):
     """Data, outputs, weights or an optional package are out of reach. Nothing is known to be wrong with the input."""
 
     exit_code = 3
+
+
+class KindError(MatboardError):
+    """The code of a task kind failed. Nothing is known to be wrong with the input or with the machine."""
+
+
+def raise_if_machine_fault(error: BaseException) -> None:
+    """Running out of memory or of disk says nothing about the input, so it must never become a finding."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno in EXHAUSTED):
+            what = getattr(cause, "strerror", None) or "Out of memory"
+            raise UnavailableError(f"This machine could not finish the work ({what}). Free some, and retry.") from error
+        cause = cause.__cause__ or cause.__context__
+
+
+@contextmanager
+def blaming_input(message: Callable[[Exception], str]) -> Iterator[None]:
+    """For calling a library that raises whatever a malformed file makes it meet."""
+    try:
+        yield
+    except MatboardError:
+        raise
+    except Exception as error:
+        raise_if_machine_fault(error)
+        raise InputError(message(error)) from error
 
 
 def raise_problems(problems: list[str]) -> None:

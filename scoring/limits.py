@@ -8,6 +8,7 @@ REMOTE_BYTES = 1024 * MB  # all files of one remote location, also after unpacki
 DOWNLOAD_SECONDS = 900
 FILES = 5_000  # in one archive or folder
 ROWS = 2_000_000
+GROUPS = 250  # folds, groups or classes in one column
 DOCUMENT_BYTES = 1 * MB  # a record or a protocol
 DOCUMENT_DEPTH = 20
 DOCUMENT_VALUES = 100_000  # with YAML aliases expanded

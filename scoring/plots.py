@@ -1,52 +1,112 @@
-"""Small summaries for the plots of a method's page. They are binned, so that they publish no reference label."""
+"""Plots as data: a few kinds of mark on two axes. They are published, so they should hold no reference label."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+
+__all__ = ["Axis", "Mark", "Plot", "bars", "funnel", "heat_map", "histogram", "lines", "parity", "points"]
 
 BINS = 40
 
 
-def parity(title: str, unit: str, reference: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
-    """Counts on a square grid around the reference values, as [column, row, count], and how many fall outside it."""
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    range: Sequence[float] | None = None
+    scale: Literal["linear", "log", "from_zero", "whole"] = "linear"  # "whole" has ticks at whole numbers only
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Made by `points`, `lines`, `bars` or `heat_map`."""
+
+    type: Literal["points", "lines", "bars", "heat_map"]
+    x: Sequence[Any]
+    y: Sequence[Any]
+    z: Sequence[Sequence[Any]] = ()
+    name: str = ""  # in the legend
+    text: Sequence[str] = ()  # for each point
+    style: Literal["data", "guide", "area"] = "data"  # a guide is a dotted line, and an area is a backdrop
+    steps: Literal["", "before", "after"] = ""  # draws a line as a staircase that rises before or after each point
+    per_run: bool = False  # such marks are gathered over a record's runs, and laid over those of other rows
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark]
+    note: str = ""
+
+
+def points(x: Iterable[Any], y: Iterable[Any], **look: Any) -> Mark:
+    return Mark("points", _plain(x), _plain(y), **look)
+
+
+def lines(x: Iterable[Any], y: Iterable[Any], **look: Any) -> Mark:
+    return Mark("lines", _plain(x), _plain(y), **look)
+
+
+def bars(x: Iterable[Any], y: Iterable[Any], **look: Any) -> Mark:
+    """They lie on their side if `y` holds names."""
+    return Mark("bars", _plain(x), _plain(y), **look)
+
+
+def heat_map(x: Iterable[Any], y: Iterable[Any], z: Iterable[Iterable[Any]]) -> Mark:
+    """`z` has a row for each of `y`, and in it a value for each of `x`. A cell with 0 stays blank."""
+    return Mark("heat_map", _plain(x), _plain(y), [_plain(row) for row in z])
+
+
+def _plain(values: Iterable[Any]) -> list[Any]:
+    """Seven digits are more than a screen shows. What is not finite leaves a gap."""
+    items = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return [(float(f"{x:.7g}") if np.isfinite(x) else None) if isinstance(x, float) else x for x in items]
+
+
+def parity(title: str, unit: str, reference: np.ndarray, predicted: np.ndarray) -> Plot:
+    """Counts on a square grid around the reference values."""
     margin = 0.1 * float(np.ptp(reference)) or 1.0
     limits = _rounded(reference.min() - margin, reference.max() + margin)
     counts = np.histogram2d(reference, predicted, BINS, (limits, limits))[0].astype(int)
-    cells = [[int(column), int(row), int(counts[column, row])] for column, row in np.argwhere(counts)]
-    grid = {"range": limits, "bins": BINS, "cells": cells, "outside": len(reference) - int(counts.sum())}
-    return {"type": "parity", "title": title, "unit": unit} | grid
+    return binned_parity(title, unit, limits, counts.T, len(reference) - int(counts.sum()))
 
 
-def histogram(title: str, axis: str, values: np.ndarray) -> dict[str, Any]:
-    """Counts over the central 99% of the values, and how many fall outside."""
+def binned_parity(title: str, unit: str, limits: Sequence[float], counts: np.ndarray, outside: int) -> Plot:
+    centres, unit = _centres(limits, len(counts)), f" ({unit})" if unit else ""
+    marks = [heat_map(centres, centres, counts.tolist()), lines(limits, limits, style="guide")]
+    return Plot(title, Axis(f"Reference{unit}", limits), Axis(f"Predicted{unit}", limits), marks, _outside(outside))
+
+
+def histogram(title: str, axis: str, values: np.ndarray) -> Plot:
+    """Counts over the central 99% of the values."""
     low, high = np.quantile(values, [0.005, 0.995])
     margin = 0.05 * (high - low) + 1e-3 * max(abs(low), abs(high)) or 0.5
     limits = _rounded(low - margin, high + margin)
     counts = np.histogram(values, BINS, (limits[0], limits[1]))[0]
-    grid = {"range": limits, "counts": counts.tolist(), "outside": len(values) - int(counts.sum())}
-    return {"type": "histogram", "title": title, "axis": axis} | grid
+    return binned_histogram(title, axis, limits, counts.tolist(), len(values) - int(counts.sum()))
 
 
-def bars(title: str, axis: str, values: Mapping[str, float]) -> dict[str, Any]:
-    return {"type": "bars", "title": title, "axis": axis, "labels": list(values), "values": list(values.values())}
+def binned_histogram(title: str, axis: str, limits: Sequence[float], counts: Sequence[int], outside: int) -> Plot:
+    marks = [bars(_centres(limits, len(counts)), counts)]
+    return Plot(title, Axis(axis), Axis("Count", scale="whole"), marks, _outside(outside))
+
+
+def funnel(title: str, axis: str, counts: Mapping[str, float]) -> Plot:
+    """How many are left after each of some steps."""
+    marks = [bars(counts.values(), counts, text=[f"{count:g}" for count in counts.values()])]
+    return Plot(title, Axis(axis, scale="whole"), Axis(""), marks)
+
+
+def _centres(limits: Sequence[float], bins: int) -> np.ndarray:
+    return limits[0] + (np.arange(bins) + 0.5) * (limits[1] - limits[0]) / bins
+
+
+def _outside(count: int) -> str:
+    return f"{count:,} outside the range." if count else ""
 
 
 def _rounded(low: float, high: float) -> list[float]:
     return [float(f"{low:.9g}"), float(f"{high:.9g}")]
-
-
-# The `series` of these two are gathered over a record's runs, and can be laid over those of other rows.
-
-
-def pareto(
-    title: str, axes: Sequence[str], anchors: Sequence[str], known: Sequence[Any], front: Sequence[Any]
-) -> dict[str, Any]:
-    """A run's front, beside that of the `known` materials. Each anchor lies at 1 on its axis."""
-    labels = {"type": "pareto", "title": title, "axes": axes, "anchors": anchors}
-    return labels | {"known": np.round(known, 4).tolist(), "series": [np.round(front, 4).tolist()]}
-
-
-def curve(title: str, axes: Sequence[str], values: Sequence[float]) -> dict[str, Any]:
-    """A value after each step, counted from 1."""
-    return {"type": "curve", "title": title, "axes": axes, "series": [np.round(values, 5).tolist()]}

@@ -1,14 +1,20 @@
 """What a headline score's interval is made from: bootstrap replicates, or a count."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from scoring.files import digest
 
 REPLICATES = 1_000
+WEIGHTS_AT_ONCE = 2**17  # entries in one call of a statistic, which then fit the processor's cache
+KEPT_ITEMS = 30_000  # up to this size resamples are kept, since all rows of a board share them
+
+Statistic = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -29,25 +35,74 @@ class Sample:
     """
 
     ids: Sequence[str]
-    statistic: Callable[[np.ndarray], np.ndarray]
+    statistic: Statistic
 
     @classmethod
     def mean(cls, ids: Sequence[str], values: np.ndarray) -> "Sample":
+        """The mean of one value for each item."""
         return cls(ids, lambda weights: weights @ values / weights.sum(axis=-1))
 
     def replicates(self, seed: int) -> np.ndarray:
         """The score on each resample. Where one leaves it undefined, the score on the whole sample stands in."""
-        size = len(self.ids)
-        key = digest([seed, sorted(self.ids)])
-        position = np.argsort(sorted(range(size), key=self.ids.__getitem__))
-        chunks = np.array_split(np.arange(REPLICATES), min(REPLICATES, 1 + size // 500))
+        size, ordered = len(self.ids), sorted(self.ids)
+        columns = slice(None) if ordered == self.ids else np.argsort(sorted(range(size), key=self.ids.__getitem__))
         with np.errstate(divide="ignore", invalid="ignore"):
-            weights = (np.array([draw_counts(key, index, size) for index in chunk], float) for chunk in chunks)
-            scores = np.concatenate([self.statistic(chunk[:, position]) for chunk in weights])
-            return np.where(np.isfinite(scores), scores, self.statistic(np.ones((1, size))))
+            chunks = _resamples(digest([seed, ordered]), size)
+            scores = np.concatenate([self._scored(counts[:, columns].astype(float)) for counts in chunks])
+            return np.where(np.isfinite(scores), scores, self._scored(np.ones((1, size))))
+
+    def _scored(self, weights: np.ndarray) -> np.ndarray:
+        contract = (
+            "Sample.statistic is given a matrix of how often each item was drawn, with a row for each resample and a "
+            "column for each id, and must return one score for each row"
+        )
+        try:
+            scores = np.asarray(self.statistic(weights), float)
+        except (TypeError, ValueError, LookupError) as error:
+            raise TypeError(f"{contract}. It raised {error!r}") from error
+        if scores.shape != weights.shape[:1]:
+            raise TypeError(f"{contract}. For {len(weights)} rows it returned the shape {scores.shape}")
+        return scores
+
+
+@dataclass(frozen=True)
+class FoldedSample(Sample):
+    """The unweighted mean of several folds' scores. Each fold is resampled on its own."""
+
+    folds: Sequence[Sample]
+
+    @classmethod
+    def of(cls, folds: Sequence[Sample]) -> "FoldedSample":
+        edges = list(pairwise(accumulate((len(fold.ids) for fold in folds), initial=0)))
+
+        def statistic(weights: np.ndarray) -> np.ndarray:
+            scores = [fold.statistic(weights[..., start:end]) for fold, (start, end) in zip(folds, edges, strict=True)]
+            return np.mean(scores, axis=0)
+
+        return cls([key for fold in folds for key in fold.ids], statistic, folds)
+
+    def replicates(self, seed: int) -> np.ndarray:
+        return np.mean([fold.replicates(seed) for fold in self.folds], axis=0)
 
 
 def draw_counts(key: str, replicate: int, size: int) -> np.ndarray:
     """How often each of `size` items is drawn. SHAKE-128 supplies the draws, so no library version can change them."""
     words = np.frombuffer(hashlib.shake_128(f"{key}:{replicate}".encode()).digest(4 * size), "<u4")
     return np.bincount((words.astype(np.int64) * size) >> 32, minlength=size)
+
+
+def _resamples(key: str, size: int) -> Iterator[np.ndarray]:
+    step = max(WEIGHTS_AT_ONCE // max(size, 1), 2)
+    for start in range(0, REPLICATES, step):
+        replicates = range(start, min(start + step, REPLICATES))
+        yield _kept(key, size)[start : start + step] if size <= KEPT_ITEMS else _drawn(key, replicates, size)
+
+
+def _drawn(key: str, replicates: range, size: int) -> np.ndarray:
+    """A byte is enough: the chance that an item is drawn 256 times is under 1e-500."""
+    return np.array([draw_counts(key, replicate, size).astype(np.uint8) for replicate in replicates])
+
+
+@lru_cache(maxsize=10)
+def _kept(key: str, size: int) -> np.ndarray:
+    return _drawn(key, range(REPLICATES), size)

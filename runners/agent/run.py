@@ -38,7 +38,7 @@ def run_agent(
     """`folder` becomes an outputs folder, with Inspect's transcript in a hidden subfolder."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose another --out, so that no run is overwritten.")
-    configuration, data = configure(protocol, task), Dataset(protocol)
+    configuration, data = configure(protocol, task), Dataset(protocol, task)
     if configuration.digest != task.settings.get("harness"):
         log.warning(
             "This harness is not the one that the protocol pins (its digest is %s). The run will be marked.",

@@ -54,7 +54,7 @@ SCHEMA = keys(
 )
 
 
-class BenchmarkConfig:
+class Config:
     """A checked config, made from its keys. It reports all of its problems at once, and loads no model or data."""
 
     def __init__(self, **written: Any) -> None:
@@ -106,15 +106,6 @@ class BenchmarkConfig:
         for override in overrides:
             _override(config, override)
         return cls(**config)
-
-    def run(self) -> list[dict[str, Any]]:
-        """Run the models that are not finished, write the results, and return a row for each model.
-
-        The row of a model that failed has its `error` in place of the metrics.
-        """
-        from runners.bench.run import run_benchmark
-
-        return run_benchmark(self).rows
 
 
 def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:

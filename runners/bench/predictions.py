@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from runners.bench.config import BenchmarkConfig
+from runners.bench.config import Config
 from runners.bench.spellings import ModelEntry
 from scoring.errors import InputError, UnavailableError
 from scoring.files import digest, sha256, write_text
 from scoring.physics.potentials import Potential
-from scoring.physics.process import RequestFailed, release
+from scoring.physics.process import ProcessFailed, StructureFailed, release
 from scoring.progress import progress
 from scoring.readers.frames import Frame, checked_value, format_extxyz, parse_extxyz
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def predict(
-    config: BenchmarkConfig, entry: ModelEntry, frames: Sequence[Frame], data_checksum: str, folder: Path
+    config: Config, entry: ModelEntry, frames: Sequence[Frame], data_checksum: str, folder: Path
 ) -> tuple[list[Frame], int | None]:
     """A predicted frame for each of `frames`, and the model's number of parameters."""
     path, note = folder / "predictions.extxyz", folder / "finished.json"
@@ -55,9 +55,9 @@ def _evaluate(potential: Potential, label: str, frames: Sequence[Frame], batch_s
             batch = frames[start : start + batch_size]
             try:
                 results = potential.evaluate([frame.atoms for frame in batch])
-            except RequestFailed as error:
+            except (StructureFailed, ProcessFailed) as error:
                 remedy = "If memory ran out, lower data.batch_size."
-                raise InputError(f"It failed on the batch from {batch[0].where}: {error}. {remedy}") from error
+                raise InputError(f"It failed on the batch from {batch[0].where}: {error.args[0]}. {remedy}") from error
             for frame, result in zip(batch, results, strict=True):
                 targets = [target for target in result if target != "stress" or frame.atoms.pbc.all()]
                 values = {

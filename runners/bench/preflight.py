@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from runners.bench.config import BenchmarkConfig
+from runners.bench.config import Config
 from runners.bench.spellings import BUILT_IN_METRICS
 from scoring.errors import InputError, quoted, raise_problems, suggestion
 from scoring.physics.atomic_energies import fit_warnings, frame_offsets
@@ -16,7 +16,7 @@ from scoring.readers.frames import Frame, read_frames
 log = logging.getLogger(__name__)
 
 
-def data_path(config: BenchmarkConfig) -> Path:
+def data_path(config: Config) -> Path:
     for key in ("test_path", "val_path", "train_path"):
         if path := getattr(config.data, key):
             if key != "test_path":
@@ -27,7 +27,7 @@ def data_path(config: BenchmarkConfig) -> Path:
     raise InputError("The config names no data. Set data.test_path.")
 
 
-def labelled_frames(config: BenchmarkConfig, path: Path) -> list[Frame]:
+def labelled_frames(config: Config, path: Path) -> list[Frame]:
     names = {target: getattr(config.data, f"{target}_key") for target in config.targets}
     frames = read_frames(path, names)
     problems = []
@@ -60,7 +60,7 @@ def labelled_frames(config: BenchmarkConfig, path: Path) -> list[Frame]:
     return frames
 
 
-def unit_labels(config: BenchmarkConfig) -> Mapping[str, str]:
+def unit_labels(config: Config) -> Mapping[str, str]:
     true = {"energy": "eV/atom" if config.energy_per_atom else "eV", "forces": "eV/A", "stress": "eV/A**3"}
     spelling = str.maketrans({"Å": "a", "å": "a", "³": "3", "*": "", "^": "", " ": ""})
 
@@ -75,7 +75,7 @@ def unit_labels(config: BenchmarkConfig) -> Mapping[str, str]:
     return true | config.units
 
 
-def custom_metrics(config: BenchmarkConfig) -> dict[str, Callable[[Any, Any], Any]]:
+def custom_metrics(config: Config) -> dict[str, Callable[[Any, Any], Any]]:
     """This imports code, which is why no record or protocol has such a key."""
     functions: dict[str, Callable[[Any, Any], Any]] = {}
     if config.custom_metrics and str(Path.cwd()) not in sys.path:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from runners.bench import preflight, report
-from runners.bench.config import BenchmarkConfig
+from runners.bench.config import Config
 from runners.bench.predictions import predict
 from scoring.errors import InputError, MatboardError
 from scoring.files import digest, sha256
@@ -30,7 +30,7 @@ class Results:
     failures: list[MatboardError]
 
 
-def run_benchmark(config: BenchmarkConfig) -> Results:
+def run_benchmark(config: Config) -> Results:
     if not config.models:
         raise InputError("The config names no model. Add one under 'models'.")
     path, units, custom = preflight.data_path(config), preflight.unit_labels(config), preflight.custom_metrics(config)
@@ -59,7 +59,7 @@ def run_benchmark(config: BenchmarkConfig) -> Results:
     return Results(rows, report.as_text(rows, columns, footnote), failures)
 
 
-def _folders(config: BenchmarkConfig) -> list[Path]:
+def _folders(config: Config) -> list[Path]:
     names = [re.sub(r"[^\w-]+", "-", entry.label)[:100] for entry in config.models]
     folded = [name.casefold() for name in names]
     return [
@@ -69,7 +69,7 @@ def _folders(config: BenchmarkConfig) -> list[Path]:
 
 
 def _scores(
-    config: BenchmarkConfig,
+    config: Config,
     label: str,
     frames: Sequence[Frame],
     predicted: Sequence[Frame],

@@ -1,24 +1,26 @@
-"""The splits and other sources of one protocol."""
+"""The splits and other sources of one task: the one path by which data reaches a kind."""
 
 import json
 import pickle
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from scoring import __version__, limits
+from scoring.data.formats import check_digest, source_table
+from scoring.data.pins import Pins
 from scoring.data.sources import obtain
 from scoring.errors import InputError, UnavailableError, listed, raise_problems
-from scoring.files import cache_folder, digest, inside, sha256, write_text
-from scoring.protocols.model import SPLITS, Protocol
-from scoring.readers.tables import Table, parse_table
+from scoring.files import cache_folder, digest, write_text
+from scoring.protocols.data import SPLITS, Property, Source
+from scoring.protocols.model import Protocol, Task
+from scoring.readers.tables import Table
 from scoring.readers.text import decompress, read_bytes
 
 T = TypeVar("T")
@@ -29,20 +31,25 @@ class Split:
     """A split's rows, sorted by id, so that nothing depends on the order of the file."""
 
     ids: list[str]
-    labels: dict[str, np.ndarray]
+    labels: dict[str, np.ndarray]  # of floats for numbers, and of strings for classes and text
     formulas: list[str] | None
     structures: list[str] | None  # CIF text
+    columns: dict[str, list[str]] = field(default_factory=dict)  # those of the task's folds and groups
 
 
 class Dataset:
-    """Reads a protocol's data when it is first needed. Without `fetch`, it never uses the network."""
+    """Reads data when it is first needed, checks its pin, and notes the pin for the receipt.
 
-    def __init__(self, protocol: Protocol, *, fetch: bool = True) -> None:
-        self.protocol = protocol
-        self.fetch = fetch
-        self._splits: dict[str, Split] = {}
-        self._derived: dict[str, Any] = {}
-        self._file_pins: dict[str, str] = {}
+    Without a task it has the protocol's default data. Without `fetch`, it never uses the network.
+    """
+
+    def __init__(self, protocol: Protocol, task: Task | None = None, *, fetch: bool = True) -> None:
+        self.protocol, self.task, self.fetch = protocol, task, fetch
+        self.layout = task.layout if task else protocol.layout
+        self.labels = task.labels if task else protocol.card.properties
+        self.pins = Pins(protocol.root, self.layout)
+        self._derived: dict[str, tuple[Any, dict[str, str]]] = {}  # each value, and the pins that it was made from
+        self._recordings: list[dict[str, str]] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Jobs get their process's one copy, so that the data is read once for each process, not for each job."""
@@ -50,114 +57,138 @@ class Dataset:
 
     @cached_property
     def _pickled(self) -> bytes:
-        return pickle.dumps((self.protocol, self.fetch, uuid.uuid4()))
+        return pickle.dumps((self.protocol, self.task, self.fetch, uuid.uuid4()))
 
-    def local_path(self, name: str) -> Path | None:
-        """Where a split that has no pinned source belongs under `data_dir`."""
-        if self.protocol.data_dir is None or name in self.protocol.sources:
-            return None
-        paths = [inside(self.protocol.root, f"{self.protocol.data_dir}/{name}{end}") for end in (".csv", ".extxyz")]
-        return next((path for path in paths if path.is_file()), paths[0])
-
-    def pins(self, extra_sources: Sequence[str] = ()) -> dict[str, str]:
-        """Checksums that identify the data, found without any download. A file that is not here has none."""
-        pins = {}
-        for name in (*SPLITS, *extra_sources):
-            if name in self.protocol.sources:
-                pins[name] = self.protocol.sources[name].pin
-            elif (path := self.local_path(name)) and path.is_file():
-                if name not in self._file_pins:
-                    self._file_pins[name] = sha256(path)
-                pins[name] = self._file_pins[name]
-        return pins
+    def split_pins(self) -> dict[str, str]:
+        """The pins of the splits that are here, with the scored one last."""
+        own = (self.task.train_split, self.task.test_split) if self.task else ()
+        names = [name for name in (*SPLITS, *own[:1]) if name not in own[1:]] + list(own[1:])
+        if self.task and self.task.folds:
+            names = [self.task.test_split]
+        return {name: pin for name in names if (pin := self.pins.of_columns(name))}
 
     def split_names(self) -> list[str]:
-        """The splits that the dataset has. With none here, all three are named, so that reading one says why."""
-        return list(self.pins()) or list(SPLITS)
+        """The splits that the task has. With none here, the scored one is named, so that reading it says why."""
+        return list(self.split_pins()) or [self.task.test_split if self.task else SPLITS[-1]]
 
-    def content(self, name: str) -> bytes:
-        """The bytes of a split or another source, unpacked."""
-        if source := self.protocol.sources.get(name):
-            try:
-                location, path = obtain(source.locations, fetch=self.fetch)
-            except UnavailableError as error:
-                remedy = f"Run 'matboard data {self.protocol.version} --fetch' with a network, or set MATBOARD_MIRROR."
-                raise UnavailableError(f"The {name} data is out of reach. {remedy}", *error.problems) from error
-            return decompress(read_bytes(path, limits.FILE_BYTES, name), name, location.member)
-        local = self.local_path(name)
-        if local is None or not local.is_file():
-            remedy = (
-                f"Put it at {self.protocol.data_dir}/{name}.csv or .extxyz"
-                if local
-                else "Add it to the protocol's sources"
-            )
-            raise UnavailableError(f"The {name} data of {self.protocol.version} is missing. {remedy}.")
-        return decompress(read_bytes(local, limits.FILE_BYTES, local.name), local.name)
+    @contextmanager
+    def recording(self) -> Iterator[dict[str, str]]:
+        """Yields the pins, by name, of all that is read inside the block."""
+        pins: dict[str, str] = {}
+        self._recordings.append(pins)
+        try:
+            yield pins
+        finally:
+            self._recordings.pop()
+
+    def _record(self, pins: Mapping[str, str | None]) -> None:
+        for recording in self._recordings:
+            for name, pin in pins.items():
+                if pin and (name not in recording or pin == self.pins.of_bytes(name)):  # the bytes' pin says more
+                    recording[name] = pin
 
     def derived(self, settings: object, make: Callable[[], T]) -> T:
         """Something costly that `make` builds from the data and `settings`, made once."""
         if (key := digest(settings)) not in self._derived:
-            try:
-                self._derived[key] = make()
-            except InputError as error:
-                raise UnavailableError(f"The data of {self.protocol.version} is faulty.", *error.problems) from error
-        return self._derived[key]
+            with self._blaming_the_data(), self.recording() as pins:
+                self._derived[key] = make(), pins
+        value, pins = self._derived[key]
+        self._record(pins)
+        return value
 
     def saved(self, name: str, make: Callable[[], T]) -> T:
         """As `derived`, for a JSON value made from the splits alone, which is also kept in the cache folder."""
 
         def read() -> T:
-            protocol = self.protocol
-            columns = [
-                protocol.id_column,
-                protocol.formula_column,
-                protocol.structure_column,
-                *protocol.card.properties,
-            ]
-            path = cache_folder() / "indexes" / f"{digest([__version__, name, self.pins(), columns])}.json"
-            with suppress(OSError, ValueError):
-                return json.loads(path.read_bytes())
-            value = make()
+            layout, files = self.layout, {split: self.pins.of_bytes(split) for split in self.split_names()}
+            columns = [layout.id_column, layout.formula_column, layout.structure_column, repr(self.labels)]
+            path = cache_folder() / "indexes" / f"{digest([__version__, name, files, columns])}.json"
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                kept = json.loads(path.read_bytes())
+                self._record(kept["pins"])
+                return kept["value"]
+            with self.recording() as pins:
+                value = make()
             with suppress(OSError):
-                write_text(path, json.dumps(value))
+                write_text(path, json.dumps({"pins": pins, "value": value}))
             return value
 
         return self.derived(name, read)
 
+    def content(self, name: str) -> bytes:
+        """The bytes of a split or another source, unpacked."""
+        with self._blaming_the_data():
+            content, source = self._bytes(name), self._source(name)
+            if source.digest:
+                self._table(source, content, [], [])
+        self._record({name: self.pins.of_bytes(name)})
+        return content
+
     def split(self, name: str) -> Split:
-        if name not in self._splits:
+        return self.derived(["split", name], lambda: self._read_split(name))
+
+    @contextmanager
+    def _blaming_the_data(self) -> Iterator[None]:
+        """A fault of the dataset must not be held against the outputs that are being scored."""
+        try:
+            yield
+        except InputError as error:
+            raise UnavailableError(f"The data of {self.protocol.version} is faulty.", *error.problems) from error
+
+    def _source(self, name: str) -> Source:
+        return self.layout.sources.get(name, Source(name))
+
+    def _bytes(self, name: str) -> bytes:
+        if locations := self._source(name).locations:
             try:
-                self._splits[name] = self._read_split(name)
-            except InputError as error:
-                # A fault of the dataset must not be held against the outputs that are being scored.
-                raise UnavailableError(f"The {name} data of {self.protocol.version} is faulty.", *error.args) from error
-        return self._splits[name]
+                location, path = obtain(locations, fetch=self.fetch)
+            except UnavailableError as error:
+                remedy = f"Run 'matboard data {self.protocol.version} --fetch' with a network, or set MATBOARD_MIRROR."
+                raise UnavailableError(f"The {name} data is out of reach. {remedy}", *error.problems) from error
+            return decompress(read_bytes(path, limits.FILE_BYTES, name), name, location.member)
+        local = self.pins.local_path(name)
+        if local is None or not local.is_file():
+            remedy = f"Put it at {local.relative_to(self.protocol.root).as_posix()}" if local else "Add it to 'sources'"
+            raise UnavailableError(f"The {name} data of {self.protocol.version} is missing. {remedy}.")
+        return decompress(read_bytes(local, limits.FILE_BYTES, local.name), local.name)
+
+    def _table(self, source: Source, content: bytes, required: list[str], optional: list[str]) -> Table:
+        table = source_table(content, source, [self.layout.id_column, *required, *source.columns], optional)
+        if source.digest:
+            check_digest(table, source, self.layout.id_column)
+        return table
 
     def _read_split(self, name: str) -> Split:
-        protocol, source = self.protocol, self.protocol.sources.get(name)
-        required = [protocol.id_column, *protocol.card.properties, *(source.columns if source else ())]
-        optional = [protocol.formula_column, protocol.structure_column]
-        table = parse_table(self.content(name), f"{name}.csv", list(dict.fromkeys(required)), optional)
-        ids = table[protocol.id_column]
-        order = sorted(range(len(ids)), key=ids.__getitem__)
+        layout, source = self.layout, self._source(name)
+        grouping = [*filter(None, [self.task.folds]), *self.task.groups] if self.task else []
+        optional = [layout.formula_column, layout.structure_column, *grouping]
+        table = self._table(source, self._bytes(name), [label.heading for label in self.labels.values()], optional)
+        is_vouched_for = table.columns.keys() <= set(source.columns)
+        self._record({name: self.pins.of_columns(name) if is_vouched_for else self.pins.of_bytes(name)})
+
+        ids = table[layout.id_column]
         problems = [] if ids else [f"{table.name} has no rows. Add them."]
-        if bad := [key or "(empty)" for key, count in Counter(ids).items() if count > 1 or not key]:
+        if len(set(ids) - {""}) < len(ids):
+            bad = [key or "(empty)" for key, count in Counter(ids).items() if count > 1 or not key]
             problems.append(f"{table.name}: the ids {listed(bad)} are repeated or empty. Give each row its own.")
-        labels = {column: table.numbers(column, problems)[order] for column in protocol.card.properties}
-        if source and source.digest and (found := _columns_digest(table, source.columns, order)) != source.digest:
-            problems.append(f"{table.name}: its columns have the digest {found}, not the pinned {source.digest}.")
+        table = table.select(sorted(range(len(ids)), key=ids.__getitem__))
+        labels = {key: _typed(table, label, problems) for key, label in self.labels.items()}
         raise_problems(problems)
-        formulas, structures = (
-            [table[key][row] for row in order] if key in table.columns else None for key in optional
-        )
-        return Split([ids[row] for row in order], labels, formulas, structures)
+        formulas, structures = table.columns.get(layout.formula_column), table.columns.get(layout.structure_column)
+        columns = {column: table[column] for column in grouping if column in table.columns}
+        return Split(table[layout.id_column], labels, formulas, structures, columns)
 
 
-@lru_cache(maxsize=8)
+def _typed(table: Table, label: Property, problems: list[str]) -> np.ndarray:
+    if label.type in ("", "number"):
+        return table.numbers(label.heading, problems)
+    cells = table[label.heading]
+    if label.type == "class" and "" in cells:
+        problems.append(f"{table.at(cells.index(''))}: {label.heading} is empty. Give every row a class.")
+    return np.array(cells, dtype=object)
+
+
+@lru_cache(maxsize=4)
 def _copy(pickled: bytes) -> Dataset:
-    protocol, fetch, _ = pickle.loads(pickled)
-    return Dataset(protocol, fetch=fetch)
-
-
-def _columns_digest(table: Table, columns: Sequence[str], order: list[int]) -> str:
-    return digest({column: [table[column][row] for row in order] for column in columns})
+    protocol, task, fetch, _ = pickle.loads(pickled)
+    return Dataset(protocol, task, fetch=fetch)

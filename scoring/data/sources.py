@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from scoring.data.download import download
 from scoring.errors import InputError, UnavailableError
 from scoring.files import cache_folder, inside, sha256
-from scoring.protocols.model import Location
+from scoring.protocols.data import Location
 
 log = logging.getLogger(__name__)
 

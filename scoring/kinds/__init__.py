@@ -1,14 +1,20 @@
 """Task kinds, the one extension point. Other packages add theirs to the entry-point group `matboard.task_kinds`."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
-from scoring.errors import InputError, quoted, suggestion
-from scoring.kinds.base import TaskKind
+from scoring.errors import InputError, KindError, MatboardError, quoted, raise_if_machine_fault, suggestion
+from scoring.kinds.base import Option, TaskKind
+from scoring.protocols.model import Task
 
 GROUP = "matboard.task_kinds"
 BUILT_IN = {
     "property_prediction": "scoring.kinds.property_prediction:PropertyPrediction",
+    "classification": "scoring.kinds.classification:Classification",
     "inverse_design": "scoring.kinds.inverse_design.kind:InverseDesign",
     "representation": "scoring.kinds.representation:Representation",
     "potential": "scoring.kinds.potential.kind:PotentialErrors",
@@ -24,4 +30,37 @@ def find_kind(name: str) -> TaskKind:
     if name not in installed.names:
         remedy = suggestion(name, [*BUILT_IN, *installed.names])
         raise InputError(f"there is no task kind {quoted(name)}. {remedy} Or install the package that adds it.")
-    return installed[name].load()()
+    try:
+        return installed[name].load()()
+    except Exception as error:  # another package's code
+        raise InputError(f"the task kind {name} cannot be loaded ({error!r}). Mend or update its package.") from error
+
+
+def installed_kinds() -> Iterator[TaskKind]:
+    """Every kind that loads. One that does not is reported by the protocols that name it."""
+    for name in [*BUILT_IN, *sorted(entry_points(group=GROUP).names)]:
+        try:
+            yield find_kind(name)
+        except InputError:
+            continue
+
+
+def recorded_options(task: Task) -> list[Option]:
+    return [option for option in find_kind(task.kind).own_options if option.is_recorded]
+
+
+@contextmanager
+def blaming_kind(name: str) -> Iterator[None]:
+    """Turn an exception in a kind's code into a message that says whose it is, and where."""
+    try:
+        yield
+    except MatboardError:
+        raise
+    except Exception as error:
+        raise_if_machine_fault(error)
+        frame = traceback.extract_tb((error.__cause__ or error).__traceback__)[-1]
+        owner = "Matboard" if name in BUILT_IN else f"the package of {type(find_kind(name)).__module__}"
+        raise KindError(
+            f"The task kind {name} stopped with {type(error).__name__}: {str(error)[:400]} "
+            f"({Path(frame.filename).name}, line {frame.lineno}). This is a fault of {owner}. Please report it there."
+        ) from error

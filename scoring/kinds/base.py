@@ -1,18 +1,33 @@
-"""What a task kind is given, and what it returns."""
+"""What a task kind is given, and what it returns. Its rarer abilities are in `abilities`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 from scoring.data.dataset import Dataset
-from scoring.data.overlap import composition_keys
 from scoring.jobs import Workers
-from scoring.protocols.model import SPLITS, Task
+from scoring.plots import Plot
+from scoring.protocols.model import Metric, Task
+from scoring.readers.schemas import schema_of
+from scoring.readers.tables import TABLE_SUFFIXES
 from scoring.uncertainty import Count, Sample
 
-SPLIT_SETTINGS = {"split": {"enum": list(SPLITS)}, "train_split": {"enum": list(SPLITS)}}
+SPLIT_NAME = {"type": "string", "pattern": r"^[A-Za-z0-9][\w.-]{0,99}$", "description": "the name of a split"}
+
+
+@dataclass(frozen=True)
+class Option:
+    """A choice that a kind leaves to the person who scores. It becomes a flag of `score`."""
+
+    name: str
+    help: str
+    type: Callable[[str], Any] = str
+    choices: Sequence[str] | None = None
+    # A fact about the method, which `submit` takes too and the record keeps. Verification uses no other option.
+    is_recorded: bool = False
 
 
 @dataclass(frozen=True)
@@ -20,10 +35,20 @@ class Options:
     """What the person who scores may choose. None of it belongs to the protocol."""
 
     mlip_python: str | None = None  # the interpreter that runs potentials
-    stability: Path | None = None  # energies to use in place of a potential's; this verifies nothing
+    # Short for two entries of `own`, which the first release had as fields:
+    stability: Path | None = None
     alignment_space: str | None = None
     jobs: int | None = None  # local processes; by default one for each core
     scheduler: str | None = None  # the address of a Dask scheduler, whose workers then do the jobs
+    own: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the values of the kind's own options
+
+    def get(self, name: str) -> Any:
+        """The value of one of the kind's own options, or None."""
+        return self.own.get(name, vars(self).get(name))
+
+    def for_record(self, recorded: Mapping[str, Any]) -> "Options":
+        """The same machinery, with no option of a kind but those that a record keeps."""
+        return Options(self.mlip_python, jobs=self.jobs, scheduler=self.scheduler, own=recorded)
 
     @property
     def workers(self) -> Workers:
@@ -50,78 +75,52 @@ class Scores:
     metrics: Mapping[str, float | None]
     items: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # a table by column; never published
     uncertainty: Sample | Count | None = None  # what the headline's interval is made from
-    plots: Sequence[Mapping[str, Any]] = ()  # made with scoring.plots
+    plots: Sequence[Plot] = ()
     verdicts: Sequence[Verdict] = ()
     breakdowns: Mapping[str, Mapping[str, Mapping[str, float]]] = field(default_factory=dict)  # by what, part, metric
     warnings: Sequence[str] = ()
     models: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of each model that scoring ran
     reports: Mapping[str, str] = field(default_factory=dict)  # files for `score` to write beside its input
+    libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
+    fingerprint: str = ""  # the same for outputs that say the same; by default, for those with the same bytes
 
 
 class TaskKind(ABC):
-    """Reads one run's outputs and scores them. Raise InputError for bad outputs, UnavailableError for missing data."""
+    """Reads one run's outputs and scores them. Raise InputError for bad outputs, UnavailableError for missing data.
 
-    revision: ClassVar[int] = 1  # raise it when a score could change: receipts of other revisions lapse
-    output: ClassVar[str] = "predictions"  # the flag of `score`, and the stem of the file in an outputs folder
-    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".gz", ".zip")
-    report_names: ClassVar[tuple[str, ...]] = ()  # the files and folders in `Scores.reports`, which are no outputs
-    evidence_name: ClassVar[str | None] = None  # a subfolder of the outputs that is also the record's evidence
-    settings_schema: ClassVar[Mapping[str, Any]] = {}
-    takes_stability: ClassVar[bool] = False  # whether `Options.stability` means anything to it
+    A kind needs `score`, and either `metric_ids` or `default_metrics`.
+    """
 
-    @abstractmethod
-    def metric_ids(self, task: Task) -> Collection[str]:
-        """Every metric that a protocol may list for this task."""
+    revision: ClassVar[int] = 1  # raise it when a score could change, and every row is scored again
+    output: ClassVar[str] = "predictions"  # the stem of the file in an outputs folder, and a spelling of --outputs
+    suffixes: ClassVar[tuple[str, ...]] = TABLE_SUFFIXES
+    settings_type: ClassVar[type | None] = None  # a dataclass, for `task.settings_as`
+    settings_schema: ClassVar[Mapping[str, Any]] = {}  # or else a JSON Schema
+    own_options: ClassVar[tuple[Option, ...]] = ()
+    label_type: ClassVar[str] = "number"  # of the properties whose type the protocol leaves unsaid
 
     @abstractmethod
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
         """Score the output file at `path`."""
 
-    def resolve_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
-        """The settings with defaults filled in. `include(stem)` reads a shared document under protocols/."""
-        return task.settings
-
-    def sources(self, task: Task) -> Sequence[str]:
-        """The protocol's sources that the task reads besides the splits."""
+    def default_metrics(self, task: Task) -> Iterable[Metric]:
+        """The metrics that a protocol may list by their id alone."""
         return ()
 
-    def uses_potential(self, task: Task) -> bool:
-        """Whether scoring runs the outputs through an interatomic potential."""
-        return False
+    def metric_ids(self, task: Task) -> Collection[str]:
+        """Every metric that a protocol may list for this task."""
+        return [metric.id for metric in self.default_metrics(task)]
 
-    def rulings(self, task: Task, data: Dataset) -> str | None:
-        """A checksum of maintainers' rulings that scores depend on. They lapse receipts, but need no new version."""
-        return None
+    def properties_used(self, task: Task) -> Sequence[str]:
+        """The labels that scoring needs. The others are not read, and a change to their list lapses no receipt."""
+        return task.properties
 
-    def is_output(self, path: Path) -> bool:
-        """Whether `score` can take this path. A kind may take a whole folder, whose `companions` are then its files."""
-        return path.is_file()
 
-    def file_name(self, path: Path) -> str:
-        """What an output file is called inside an outputs folder."""
-        return self.output + next((end for end in self.suffixes if path.name.lower().endswith(end)), self.suffixes[0])
+def settings_schema(kind: TaskKind) -> Mapping[str, Any]:
+    return _typed_schema(kind.settings_type) if kind.settings_type else kind.settings_schema
 
-    def companions(self, path: Path) -> Sequence[str]:
-        """The other files that the output at `path` refers to, relative to its folder."""
-        return ()
 
-    def structures(self, path: Path) -> Mapping[str, Any]:
-        """The submitted pymatgen structures by id, which DFT evidence is matched against."""
-        return {}
-
-    def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
-        """For measuring overlap: what is compared, and for each split a key by id that equal items share."""
-        return "compositions", {name: composition_keys(data.split(name)) for name in data.split_names()}
-
-    def exported(self, task: Task, data: Dataset) -> dict[str, bytes]:
-        """The splits as files to train and test on, by name."""
-        for name in data.split_names():
-            data.split(name)  # checks the pinned digest of its columns
-        return {f"{name}.csv": data.content(name) for name in data.split_names()}
-
-    def has_best_possible(self, task: Task) -> bool:
-        return False
-
-    def best_possible(self, task: Task, data: Dataset, options: Options) -> tuple[float, str]:
-        """The highest headline score that any outputs could reach, and a sentence on why."""
-        raise NotImplementedError
+@cache
+def _typed_schema(settings_type: type) -> dict[str, Any]:
+    schema = schema_of(settings_type)
+    return schema | {"properties": schema["properties"] | {"split": SPLIT_NAME, "train_split": SPLIT_NAME}}

@@ -1,91 +1,158 @@
 """Property prediction: a table with a predicted value of each property for every test material."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Literal
 
 import numpy as np
 
-from scoring import metrics, plots
+from scoring import plots
 from scoring.data.dataset import Dataset
 from scoring.errors import raise_problems
-from scoring.kinds.base import SPLIT_SETTINGS, Options, Scores, TaskKind
-from scoring.protocols.model import Task
-from scoring.readers.ids import match_ids
-from scoring.readers.tables import read_table
-from scoring.uncertainty import Sample
+from scoring.kinds.base import Options, Scores, TaskKind
+from scoring.kinds.items import ItemSettings, fingerprint, item_scores
+from scoring.kinds.predictions import read_predictions, require_label_type
+from scoring.metrics import regression
+from scoring.protocols.data import Property
+from scoring.protocols.model import Metric, Task
+from scoring.readers.tables import Table
+from scoring.uncertainty import Statistic
 
 METRICS = {
-    "mae_{}": metrics.mean_absolute_error,
-    "rmse_{}": metrics.root_mean_squared_error,
-    "r2_{}": metrics.r_squared,
-    "mae_{}_nonzero": metrics.mean_absolute_error_nonzero,
+    "mae_{}": regression.mean_absolute_error,
+    "rmse_{}": regression.root_mean_squared_error,
+    "r2_{}": regression.r_squared,
+    "mae_{}_nonzero": regression.mean_absolute_error_nonzero,
+    "mape_{}": regression.mean_absolute_percentage_error,
+    "max_error_{}": regression.max_error,
+    "sre_{}": regression.symmetric_relative_error,
 }
+METRICS_OF_UNCERTAINTY = {"nll_{}": regression.negative_log_likelihood, "coverage95_{}": regression.coverage95}
 ABSURD = 1e9  # times the largest label
 # As multiples of the error of always predicting the mean:
 SUSPICIOUSLY_BAD = 5.0
 SUSPICIOUSLY_GOOD = 0.01
 
 
-class PropertyPrediction(TaskKind):
-    settings_schema: ClassVar[Mapping[str, Any]] = {"additionalProperties": False, "properties": SPLIT_SETTINGS}
+@dataclass(frozen=True)
+class Settings(ItemSettings):
+    # With "worst", an empty or NaN prediction is a failed calculation: its SRE is 2, and it has no other error.
+    failed_predictions: Literal["refuse", "worst"] = "refuse"
 
-    def metric_ids(self, task: Task) -> Collection[str]:
-        return {name.format(column) for name in METRICS for column in task.properties} | {"n_evaluated"}
+
+@dataclass(frozen=True)
+class Predicted:
+    """One property, in the order of the test items."""
+
+    label: Property
+    reference: np.ndarray
+    values: np.ndarray  # NaN where the calculation failed
+    deviations: np.ndarray | None
+
+    def statistics(self, rows: np.ndarray) -> dict[str, Statistic]:
+        pair, key = (self.reference[rows], self.values[rows]), self.label.id
+        statistics = {name.format(key): partial(function, *pair) for name, function in METRICS.items()}
+        if self.deviations is not None:
+            for name, function in METRICS_OF_UNCERTAINTY.items():
+                statistics[name.format(key)] = partial(function, *pair, self.deviations[rows])
+        return dict(statistics)
+
+
+class PropertyPrediction(TaskKind):
+    settings_type = Settings
+
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        several = len(_scored_properties(task)) > 1
+        for label in task.labels.values():
+            for metric in _default_metrics(label):
+                yield replace(metric, label=f"{metric.label} {label.title}") if several else metric
+        yield Metric("n_evaluated", "Items", "none", 0, "Number of test items scored.", show=False)
+        yield Metric("n_failed", "Failed", "lower", 0, "Number of test items with no prediction.")
+
+    def properties_used(self, task: Task) -> Sequence[str]:
+        require_label_type(task, properties := _scored_properties(task), "number")
+        return properties
 
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
-        columns = scored_properties(task)
-        required = ["id", *(f"pred_{column}" for column in columns)]
-        table = read_table(path, required, aliases={"id": data.protocol.id_column})
-        test = data.split(task.test_split)
         problems: list[str] = []
-        rows = match_ids(table["id"], test.ids, table.name, table.at, problems)
-        predicted = {
-            column: table.numbers(f"pred_{column}", problems, ABSURD * (np.abs(test.labels[column]).max() or 1))[rows]
-            for column in columns
-        }
+        table, rows = read_predictions(task, data, path, ["pred"], ["std"], problems)
+        test = data.split(task.test_split)
+        predicted = [_predicted(task, table, rows, key, test.labels[key], problems) for key in task.labels]
         raise_problems(problems)
 
-        statistics: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-            name.format(column): partial(function, test.labels[column], predicted[column])
-            for column in columns
-            for name, function in METRICS.items()
-        }
-        statistics["n_evaluated"] = partial(np.sum, axis=-1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = {name: float(statistic(np.ones(len(rows)))) for name, statistic in statistics.items()}
-        return Scores(
-            metrics=values,
-            items={"id": test.ids} | {f"error_{c}": (predicted[c] - test.labels[c]).tolist() for c in columns},
-            uncertainty=Sample(test.ids, statistics[task.headline.id]),
-            plots=[plot for c in columns for plot in _plots(task, c, test.labels[c], predicted[c])],
-            warnings=[text for c in columns for text in _warnings(c, test.labels[c], values[f"mae_{c}"])],
+        def statistics(rows: np.ndarray) -> dict[str, Statistic]:
+            return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
+
+        has_failed = np.isnan(np.sum([each.values for each in predicted], axis=0))
+        return replace(
+            item_scores(task, test, statistics, {"n_failed": has_failed}),
+            items={"id": test.ids} | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
+            plots=[plot for each in predicted for plot in _plots(task, each)],
+            warnings=[text for each in predicted for text in _warnings(each)],
+            fingerprint=fingerprint(*(each.values for each in predicted)),
         )
 
 
-def scored_properties(task: Task) -> list[str]:
+def _scored_properties(task: Task) -> list[str]:
     """The properties that the task has a metric for: only these need predicting."""
-    return [column for column in task.properties if any(name.format(column) in task.metrics for name in METRICS)]
+    names = [*METRICS, *METRICS_OF_UNCERTAINTY]
+    return [key for key in task.labels if any(name.format(key) in task.metrics for name in names)]
 
 
-def _plots(task: Task, column: str, reference: np.ndarray, predicted: np.ndarray) -> Iterator[dict[str, Any]]:
-    errors = (task.metrics.get(f"{name}_{column}") for name in ("mae", "rmse"))
-    unit = next((metric.unit for metric in errors if metric), "")
-    yield plots.parity(f"Predicted against reference {column}", unit, reference, predicted)
-    axis = "Predicted − reference" + (f" ({unit})" if unit else "")
-    yield plots.histogram(f"Errors in {column}", axis, predicted - reference)
+def _default_metrics(label: Property) -> list[Metric]:
+    key, name, unit = label.id, label.title, label.unit
+    nonzero, stated = "over the items whose reference is not zero", f"the standard deviations in std_{key}"
+    return [
+        Metric(f"mae_{key}", "MAE", "lower", 4, f"Mean absolute error in {name}.", unit),
+        Metric(f"rmse_{key}", "RMSE", "lower", 4, f"Root of the mean squared error in {name}.", unit),
+        Metric(f"r2_{key}", "R²", "higher", 3, f"Share of the variance in {name} that is explained."),
+        Metric(f"mae_{key}_nonzero", "MAE, non-zero", "lower", 4, f"Mean absolute error in {name}, {nonzero}.", unit),
+        Metric(f"mape_{key}", "MAPE", "lower", 4, f"Mean absolute error as a fraction of the reference, {nonzero}."),
+        Metric(f"max_error_{key}", "Max error", "lower", 3, f"Largest absolute error in {name}.", unit),
+        Metric(f"sre_{key}", "SRE", "lower", 4, "Symmetric relative error: the mean of 2|p − t| / (|p| + |t|)."),
+        Metric(f"nll_{key}", "NLL", "lower", 3, f"Mean negative log-likelihood of normal distributions with {stated}."),
+        Metric(f"coverage95_{key}", "95% coverage", "none", 3, f"Share of errors within 1.96 of {stated}."),
+    ]
 
 
-def _warnings(column: str, reference: np.ndarray, error: float) -> Iterator[str]:
-    baseline = float(np.abs(reference - reference.mean()).mean())
+def _predicted(
+    task: Task, table: Table, rows: list[int], key: str, reference: np.ndarray, problems: list[str]
+) -> Predicted:
+    largest = ABSURD * (np.abs(reference).max() or 1)
+    may_fail = task.settings_as(Settings).failed_predictions == "worst"
+    values, deviations = table.numbers(f"pred_{key}", problems, largest, allow_missing=may_fail)[rows], None
+    # A column that no metric of the task reads is one more extra column, whatever it holds.
+    if f"std_{key}" in table.columns and any(name.format(key) in task.metrics for name in METRICS_OF_UNCERTAINTY):
+        written = table.numbers(f"std_{key}", problems, largest, allow_missing=may_fail)
+        for row in np.flatnonzero(written <= 0).tolist():
+            problems.append(f"{table.at(row)}: std_{key} is {written[row]:g}. Give a standard deviation above zero.")
+        deviations = written[rows]
+    return Predicted(task.labels[key], reference, values, deviations)
+
+
+def _plots(task: Task, predicted: Predicted) -> Iterator[plots.Plot]:
+    label, is_given = predicted.label, ~np.isnan(predicted.values)
+    errors = (task.metrics.get(f"{name}_{label.id}") for name in ("mae", "rmse"))
+    unit = next((metric.unit for metric in errors if metric), label.unit)
+    reference, values = predicted.reference[is_given], predicted.values[is_given]
+    if is_given.any():
+        yield plots.parity(f"Predicted against reference {label.title}", unit, reference, values)
+        axis = "Predicted − reference" + (f" ({unit})" if unit else "")
+        yield plots.histogram(f"Errors in {label.title}", axis, values - reference)
+
+
+def _warnings(predicted: Predicted) -> Iterator[str]:
+    name, reference = predicted.label.title, predicted.reference
+    error, baseline = np.abs(predicted.values - reference).mean(), np.abs(reference - reference.mean()).mean()
     if baseline and error > SUSPICIOUSLY_BAD * baseline:
         yield (
-            f"The error in {column} is {error / baseline:,.0f} times that of predicting the mean. "
+            f"The error in {name} is {error / baseline:,.0f} times that of predicting the mean. "
             "Check the unit: meV for eV, or a total for a value per atom."
         )
     elif error < SUSPICIOUSLY_GOOD * baseline:
         yield (
-            f"The error in {column} is under {SUSPICIOUSLY_GOOD:.0%} of that of predicting the mean, which is too "
+            f"The error in {name} is under {SUSPICIOUSLY_GOOD:.0%} of that of predicting the mean, which is too "
             "good to be true. Check that no test label reached the model."
         )

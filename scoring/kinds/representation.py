@@ -1,18 +1,20 @@
 """Representation: how well a model's latent space joins structures with their properties."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from scoring import plots
 from scoring.data.dataset import Dataset, Split
 from scoring.errors import InputError, listed
-from scoring.kinds.base import SPLIT_SETTINGS, Options, Scores, TaskKind
-from scoring.protocols.model import Task
+from scoring.kinds.base import Option, Options, Scores, TaskKind
+from scoring.kinds.items import mean_scores
+from scoring.protocols.model import Metric, Task
 from scoring.readers.latents import Latents, read_latents
-from scoring.uncertainty import Sample
 
 SPACES = ("encoder", "projection")
 TOP = (1, 5)
@@ -22,21 +24,33 @@ TIE = 1e-12  # cosines this close are equal
 CHUNK = 512  # test materials compared at once, to bound memory
 
 
+@dataclass(frozen=True)
+class Settings:
+    probe_k: Annotated[int, Meta(ge=1)] = 5  # training materials whose labels the probe averages
+    groups: list[str] = field(default_factory=list)
+
+
 class Representation(TaskKind):
     output = "latents"
     suffixes = (".npz",)
-    settings_schema: ClassVar[Mapping[str, Any]] = {
-        "additionalProperties": False,
-        "properties": SPLIT_SETTINGS | {"probe_k": {"type": "integer", "minimum": 1}},
-    }
+    settings_type = Settings
+    own_options = (Option("alignment_space", "the space that the latents are in", choices=SPACES, is_recorded=True),)
 
-    def metric_ids(self, task: Task) -> Collection[str]:
-        return {
-            *(f"retrieval_top{k}" for k in TOP),
-            *(f"knn_mae_{column}" for column in task.properties),
-            *(f"cosine_{space}" for space in (*SPACES, "matched")),
-            *("l2_matched", "n_profiles", "n_evaluated"),
-        }
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        for k in TOP:
+            text = f"Share of materials whose own property latent is among the {k} nearest to their structure latent."
+            yield Metric(f"retrieval_top{k}", f"Top-{k} retrieval", "higher", 3, text)
+        for key, label in task.labels.items():
+            text = f"Error in {label.title}, taken as the mean over the training materials with the nearest latents."
+            yield Metric(f"knn_mae_{key}", f"Probe MAE {label.title}", "lower", 3, text, label.unit)
+        for space in SPACES:
+            yield Metric(
+                f"cosine_{space}", f"{space.title()} cosine", "none", 3, f"Matched cosine in the {space} space."
+            )
+        yield Metric("cosine_matched", "Matched cosine", "higher", 3, "Mean cosine between a material's two latents.")
+        yield Metric("l2_matched", "Matched distance", "lower", 3, "Mean distance between its two unit latents.")
+        yield Metric("n_profiles", "Profiles", "none", 0, "Number of distinct sets of property values.", show=False)
+        yield Metric("n_evaluated", "Materials", "none", 0, "Number of test materials scored.", show=False)
 
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
         test, train = data.split(task.test_split), data.split(task.train_split)
@@ -44,31 +58,28 @@ class Representation(TaskKind):
         labels, train_labels = (np.column_stack([s.labels[c] for c in task.properties]) for s in (test, train))
         profiles = np.unique(labels.round(PROFILE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1].ravel()
 
-        k = int(task.settings.get("probe_k", 5))
+        k = task.settings_as(Settings).probe_k
         probed = np.concatenate([w @ train_labels for w in _neighbours(latents.structure, latents.train_structure, k)])
         probed /= min(k, len(train_labels))
         items = {f"knn_mae_{c}": np.abs(probed - labels)[:, i] for i, c in enumerate(task.properties)}
         if latents.property is not None:
             targets = _profile_latents(latents.property, profiles, test, path.name)
             items |= {f"retrieval_top{k}": retrieval(latents.structure, targets, profiles, k) for k in TOP}
-            items |= _agreement(latents, latents.property, options.alignment_space)
+            items |= _agreement(latents, latents.property, options.get("alignment_space"))
 
-        metrics = {name: float(values.mean()) for name, values in items.items()}
+        scores = mean_scores(task, test, items)
         figures = [
-            plots.parity(f"The {k}-neighbour probe against reference {column}", "", labels[:, i], probed[:, i])
-            for i, column in enumerate(task.properties)
+            plots.parity(
+                f"The {k}-neighbour probe against reference {label.title}", label.unit, labels[:, i], probed[:, i]
+            )
+            for i, label in enumerate(task.labels.values())
         ]
         if "cosine_matched" in items:
             figures.append(
                 plots.histogram("Agreement of each material's two latents", "Cosine", items["cosine_matched"])
             )
-        return Scores(
-            metrics=metrics | {"n_profiles": int(profiles.max()) + 1, "n_evaluated": len(test.ids)},
-            items={"id": test.ids} | {name: values.tolist() for name, values in items.items()},
-            uncertainty=Sample.mean(test.ids, items[task.headline.id]) if task.headline.id in items else None,
-            plots=figures,
-            warnings=list(_warnings(latents, metrics)),
-        )
+        metrics = {**scores.metrics, "n_profiles": int(profiles.max()) + 1}
+        return replace(scores, metrics=metrics, plots=figures, warnings=list(_warnings(latents, items)))
 
 
 def _neighbours(queries: np.ndarray, keys: np.ndarray, k: int) -> Iterator[np.ndarray]:
@@ -111,8 +122,8 @@ def _agreement(latents: Latents, property_latents: np.ndarray, space: str | None
     return items
 
 
-def _warnings(latents: Latents, metrics: Mapping[str, float]) -> Iterator[str]:
+def _warnings(latents: Latents, items: Mapping[str, np.ndarray]) -> Iterator[str]:
     if np.ptp(latents.structure, axis=0).max() <= ROUNDING:
         yield "The structure latents are all but constant, so their agreement with the property latents means nothing."
-    if metrics.get("retrieval_top1", 0) > 0.99:
+    if np.mean(items.get("retrieval_top1", 0)) > 0.99:
         yield "Retrieval is too good to be true. Check that no test label reached the structure latents."

@@ -1,5 +1,7 @@
 """One interface to every interatomic potential, with its results cached."""
 
+from __future__ import annotations
+
 import json
 import math
 import os
@@ -9,20 +11,22 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-from ase import Atoms
+from typing import TYPE_CHECKING, Any
 
 from scoring import limits
 from scoring.data.download import is_offline
 from scoring.errors import UnavailableError
 from scoring.files import cache_folder, digest, sha256, write_text
 from scoring.jobs import THIS_PROCESS, Workers
-from scoring.physics.process import RequestFailed, Worker, kept
+from scoring.physics.process import PotentialProcess, ProcessFailed, StructureFailed, kept
 from scoring.progress import progress
 
-REVISION = 2  # of the worker's relaxations; raising it drops the cached results
+if TYPE_CHECKING:  # a build reads REVISION, and should not have to import ASE for it
+    from ase import Atoms
+
+REVISION = 2  # of the worker's relaxations; raising it drops the cached results, and has every row scored again
 BATCH = 9  # structures that are relaxed together, as one job
 LOADING_SECONDS = 1_800  # may include a download
 # Inputs that some models read. No other key of a frame reaches a model, so no label can.
@@ -64,11 +68,17 @@ class Potential:
             "arguments": spec.get("arguments", {}),
         }
         self._deadline = STARTED + 60 * _minutes()
-        locator = Worker(self._python)
+        locator = PotentialProcess(self._python)
         try:
             _, self.checksum = self._locate(locator, self._pin)
+            self._versions: dict[str, str] = self._prepare(locator, "versions", name=self.name)
         finally:
             locator.stop()
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The versions of what relaxes a structure there, and of what reads and judges it here."""
+        return self._versions | {name: version(name) for name in ("pymatgen", "spglib", "gemmi")}
 
     @property
     def warnings(self) -> list[str]:
@@ -76,14 +86,14 @@ class Potential:
             return [f"The weights of {self.label} came from MATBOARD_MACE_WEIGHTS, and the protocol pins no checksum."]
         return []
 
-    def _prepare(self, worker: Worker, request: str, **arguments: Any) -> Any:
+    def _prepare(self, worker: PotentialProcess, request: str, **arguments: Any) -> Any:
         try:
             return worker.ask(request, LOADING_SECONDS, **arguments)
-        except RequestFailed as error:
-            remedy = "Check its weights and its package."
-            raise UnavailableError(f"{self.label.strip()} could not be loaded: {error}. {remedy}") from error
+        except (StructureFailed, ProcessFailed) as error:
+            cause, remedy = error.args[0], "Check its weights and its package."
+            raise UnavailableError(f"{self.label.strip()} could not be loaded: {cause}. {remedy}") from error
 
-    def _locate(self, worker: Worker, pin: str | None) -> tuple[str, str]:
+    def _locate(self, worker: PotentialProcess, pin: str | None) -> tuple[str, str]:
         """The path and the checksum of the weights. They are pickles, so the pin is checked before any loading."""
         where = {"name": self.name, "model": self.model, "fetch": self._fetch, "weights": self._own_weights}
         path = Path(self._prepare(worker, "locate", **where))
@@ -95,17 +105,17 @@ class Potential:
             )
         return str(path), found
 
-    def _loaded(self) -> Worker:
-        def load(worker: Worker) -> None:  # perhaps on another machine, whose copy must be the same
+    def _loaded(self) -> PotentialProcess:
+        def load(worker: PotentialProcess) -> None:  # perhaps on another machine, whose copy must be the same
             self._prepare(worker, "load", path=self._locate(worker, self.checksum)[0], **self._loading)
 
-        return kept(self._python, [self.checksum, self._loading], load)
+        return kept(self._python, [self.checksum, self._versions, self._loading], load)
 
     def parameter_count(self) -> int | None:
         return self._prepare(self._loaded(), "parameter_count")
 
     def evaluate(self, batch: Sequence[Atoms]) -> list[Json]:
-        """The energy (eV), forces (eV/Å) and, where it has one, stress (eV/Å³) of each. Raises RequestFailed."""
+        """The energy (eV), forces (eV/Å) and, where it has one, stress (eV/Å³) of each. Raises StructureFailed."""
         cells = [
             _as_json(atoms) | {"info": {key: float(atoms.info[key]) for key in ELECTRONIC_STATE if key in atoms.info}}
             for atoms in batch
@@ -115,7 +125,7 @@ class Potential:
     def relax(
         self, structures: Mapping[str, Atoms], settings: Mapping[str, Any], workers: Workers = THIS_PROCESS
     ) -> dict[str, Relaxed | str]:
-        """Each structure relaxed by `settings`, or why that failed. Results are saved batch by batch."""
+        """Each structure relaxed by `settings`, or why the potential refused it. Results are saved batch by batch."""
         cells = {key: _as_json(atoms, digits=6) for key, atoms in structures.items()}
         paths = {key: self._path(cell, settings) for key, cell in cells.items()}
         results: dict[Path, Json | str | None] = {path: _saved(path) for path in paths.values()}
@@ -131,7 +141,7 @@ class Potential:
     def _relax_batch(self, settings: Mapping[str, Any], batch: Mapping[Path, Json]) -> dict[Path, Json | str]:
         try:
             results = self._compute("relax", limits.RELAXATION_SECONDS, cells=list(batch.values()), **settings)
-        except RequestFailed as error:
+        except StructureFailed as error:
             if len(batch) == 1:
                 return dict.fromkeys(batch, str(error))
             # One structure's failure must not cost the others theirs.
@@ -141,17 +151,19 @@ class Potential:
         return dict(zip(batch, results, strict=True))
 
     def phonons(self, atoms: Atoms, settings: Mapping[str, Any]) -> float:
-        """The result of the worker's phonon `method`. Raises RequestFailed."""
+        """The result of the worker's phonon `method`. Raises StructureFailed."""
         path = self._path(cell := _as_json(atoms, digits=6), settings)
         if not (result := _saved(path)):
             result = self._compute("phonons", limits.PHONON_SECONDS, cell=cell, **settings)
             write_text(path, json.dumps(result))
         if "failure" in result:
-            raise RequestFailed(result["failure"])
+            raise StructureFailed(result["failure"])
         return result["value"]
 
     def _path(self, cell: Json, settings: Mapping[str, Any]) -> Path:
-        return cache_folder() / "relaxations" / f"{digest([REVISION, self.checksum, settings, cell])}.json"
+        return (
+            cache_folder() / "relaxations" / f"{digest([REVISION, self.checksum, self._versions, settings, cell])}.json"
+        )
 
     def _compute(self, request: str, seconds: float, **arguments: Any) -> Any:
         if time.time() > self._deadline:
@@ -166,6 +178,8 @@ def _as_json(atoms: Atoms, digits: int | None = None) -> Json:
 
 
 def _as_relaxed(result: Any) -> Relaxed | str:
+    from ase import Atoms
+
     if isinstance(result, str):
         return result
     return Relaxed(Atoms(**result["cell"]), result["energy"], result["converged"])

@@ -14,7 +14,7 @@ from pymatgen.core import Composition, Structure
 
 from scoring.physics.permittivity import predict_permittivity
 from scoring.physics.potentials import Potential
-from scoring.physics.process import RequestFailed
+from scoring.physics.process import StructureFailed
 from scoring.physics.symmetry import Crystal, symmetrised
 from scoring.readers.structures import geometry_fault
 
@@ -83,7 +83,7 @@ def with_phonons(result: Prescreen, potential: Potential, settings: Mapping[str,
         lowest = potential.phonons(
             as_atoms(result.relaxed.structure), {"method": "lowest_frequency", **settings["phonons"]}
         )
-    except RequestFailed as error:
+    except StructureFailed as error:
         return replace(result, failure=f"the phonons failed: {error}")
     failure = (
         ""
@@ -105,7 +105,7 @@ def measure(result: Prescreen, potential: Potential, settings: Mapping[str, Any]
         kappa = potential.phonons(
             as_atoms(structure), {"method": "conductivity", **settings["phonons"], **settings["conductivity"]}
         )
-    except RequestFailed as error:
+    except StructureFailed as error:
         return replace(result, failure=f"the conductivity failed: {error}")
     return replace(
         result, values={"kappa": kappa, "eps_inf": predict_permittivity(settings["permittivity"], structure)}

@@ -21,11 +21,19 @@ SCRIPT = Path(__file__).with_name("worker")
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 
-class RequestFailed(Exception):
-    """The worker raised, crashed or hung. The text says which."""
+class StructureFailed(Exception):
+    """The potential refused a structure, as it would on any machine."""
 
 
-class Worker:
+class ProcessFailed(UnavailableError):
+    """The process ran out of something, crashed or hung. That says nothing of the structure, so it is no finding."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The potential stopped: {cause}. Check its environment and the free memory, and retry.")
+        self.args = (cause,)  # so that it can be pickled
+
+
+class PotentialProcess:
     def __init__(self, python: str) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (open until `stop`)
         pipe = subprocess.PIPE
@@ -55,7 +63,9 @@ class Worker:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in lines:
-                if line.startswith(('{"result"', '{"missing"', '{"error"')):  # a wrapper script may print too
+                if line.startswith(
+                    ('{"result"', '{"missing"', '{"refused"', '{"error"')
+                ):  # a wrapper script may print too
                     self._answers.put(line)
         self._answers.put(None)
 
@@ -67,7 +77,7 @@ class Worker:
             line = self._answers.get(timeout=seconds)
         except queue.Empty:
             self.stop()
-            raise RequestFailed(f"it did not finish within {seconds:g} s") from None
+            raise ProcessFailed(f"it did not finish within {seconds:g} s") from None
         except KeyboardInterrupt:
             self.stop()  # or its answer would be taken for that of the next request
             raise
@@ -75,12 +85,15 @@ class Worker:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2][:200]
             self.stop()
-            raise RequestFailed("its process crashed" + (f" after printing {last_words!r}" if last_words else ""))
+            raise ProcessFailed("its process crashed" + (f" after printing {last_words!r}" if last_words else ""))
         answer = json.loads(line)
         if "missing" in answer:
             raise UnavailableError(answer["missing"])
+        if "refused" in answer:
+            raise StructureFailed(answer["refused"])
         if "error" in answer:
-            raise RequestFailed(answer["error"])
+            self.stop()  # what ran out of memory may be left in any state
+            raise ProcessFailed(answer["error"])
         return answer["result"]
 
     def stop(self) -> None:
@@ -95,15 +108,15 @@ class Worker:
             self._process.stdin.close()
 
 
-_kept: dict[str, Worker] = {}  # at most one, since each holds a model
+_kept: dict[str, PotentialProcess] = {}  # at most one, since each holds a model
 
 
-def kept(python: str, model: object, load: Callable[[Worker], None]) -> Worker:
+def kept(python: str, model: object, load: Callable[[PotentialProcess], None]) -> PotentialProcess:
     """The worker that has `model` loaded. It stays for the next job, because loading takes seconds."""
     key = digest([python, model])
     if key not in _kept or not _kept[key].is_running:
         release()
-        worker = Worker(python)
+        worker = PotentialProcess(python)
         try:
             load(worker)
         except BaseException:

@@ -7,7 +7,7 @@ import spglib
 from pymatgen.analysis.structure_matcher import StructureMatcher
 from pymatgen.core import Structure
 
-from scoring.errors import InputError
+from scoring.errors import blaming_input
 
 TOLERANCE_ANGSTROM = 0.1  # the Materials Project's
 
@@ -27,11 +27,9 @@ class Crystal:
 
 def symmetrised(structure: Structure) -> Crystal:
     cell = (structure.lattice.matrix, structure.frac_coords, structure.atomic_numbers)
-    try:
+    with blaming_input(lambda _: "Its symmetry cannot be found. Check its cell and its positions."):
         with warnings.catch_warnings(action="ignore"):
             lattice, positions, numbers = spglib.standardize_cell(cell, to_primitive=True, symprec=TOLERANCE_ANGSTROM)
             symmetry = spglib.get_symmetry_dataset((lattice, positions, numbers), symprec=1e-3)
         space_group = int(symmetry.number)
-    except Exception as error:  # depending on its version, spglib raises or returns None
-        raise InputError("Its symmetry cannot be found. Check its cell and its positions.") from error
     return Crystal(Structure(lattice, list(numbers), positions), space_group)

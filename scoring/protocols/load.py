@@ -1,19 +1,26 @@
 """Reading one protocol file, with all of its problems at once."""
 
 import json
+import logging
+import re
 from collections import Counter
-from dataclasses import fields, replace
-from functools import partial
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from scoring.errors import InputError, quoted, raise_problems, suggestion
+from scoring.errors import InputError, listed, quoted, raise_problems, suggestion
 from scoring.files import bundled, inside
 from scoring.kinds import find_kind
-from scoring.protocols.model import Card, Location, Metric, Protocol, Source, Task
+from scoring.kinds.abilities import PreparesSettings, declared_sources
+from scoring.kinds.base import TaskKind, settings_schema
+from scoring.protocols.data import SPLITS, Folds, Layout, Location, Property, Source, local_split
+from scoring.protocols.model import Card, Metric, Protocol, Task
 from scoring.readers.documents import SUFFIXES, place, read_document
 from scoring.readers.schemas import schema_problems
 
+log = logging.getLogger(__name__)
 SCHEMA = Path(__file__).with_name("protocol.schema.json")
 
 
@@ -22,83 +29,174 @@ def read_protocol(path: Path, root: Path) -> Protocol | Card:
     name = path.relative_to(root).as_posix()
     document = read_document(path, name)
     raise_problems(schema_problems(document, json.loads(SCHEMA.read_bytes()), name))
-    card = Card(**_fields_of(Card, document))
+    card = Card(**_fields_of(Card, document | {"properties": _properties(document.get("properties", []))}))
     if "protocol" not in document:
         return card
     body = document["protocol"]
-    problems = _repeated(body["tasks"], place(name, ("protocol", "tasks")))
-    sources = {key: _source(key, entry) for key, entry in body.get("sources", {}).items()}
+    problems = _repeated([entry["id"] for entry in body["tasks"]], place(name, ("protocol", "tasks")))
+    layout = _layout(body, Layout())
+    protocol = Protocol(card, root=root, layout=layout, **_fields_of(Protocol, body | {"tasks": {}}))
     tasks = {}
     for index, entry in enumerate(body["tasks"]):
         try:
-            task = tasks[entry["id"]] = _task(entry, card, root, name, ("protocol", "tasks", index))
-            undeclared = [key for key in find_kind(task.kind).sources(task) if key not in sources]
-            problems += [f"{name}: {task.id} uses the source {quoted(key)}. Add it to 'sources'." for key in undeclared]
+            tasks[entry["id"]] = _task(entry, protocol, name, ("protocol", "tasks", index))
         except InputError as error:
             problems += error.problems
-    if "data_dir" not in body and not sources:
-        problems.append(f"{name}, protocol: there is no data. Add 'data_dir' or 'sources'.")
-    try:
-        inside(root, body.get("data_dir", ""))
-    except InputError as error:
-        problems.append(f"{name}, protocol.data_dir: {error}")
     raise_problems(problems)
-    return Protocol(card, root=root, **_fields_of(Protocol, body | {"tasks": tasks, "sources": sources}))
+    return replace(protocol, tasks=tasks)
 
 
-def _fields_of(cls: type, entry: dict[str, Any]) -> dict[str, Any]:
+def _fields_of(cls: type, entry: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of a checked document that are fields of a dataclass, with lists frozen and 3.0 read as 3."""
     values = {field.name: entry[field.name] for field in fields(cls) if field.name in entry}
-    counts = {key: int(values[key]) for key in ("rows", "digits", "seed") if key in values}
+    counts = {key: int(values[key]) for key in ("rows", "digits", "seed", "count") if key in values}
     return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()} | counts
 
 
-def _repeated(entries: list[dict[str, Any]], where: str) -> list[str]:
-    counts = Counter(entry["id"] for entry in entries)
-    return [f"{where}: the id {key!r} is repeated. Keep one." for key, count in counts.items() if count > 1]
+def _repeated(ids: Iterable[str], where: str) -> list[str]:
+    return [f"{where}: the id {key!r} is repeated. Keep one." for key, count in Counter(ids).items() if count > 1]
 
 
-def _source(name: str, entry: dict[str, Any]) -> Source:
-    if "locations" not in entry:
-        return Source(name, (Location(**entry),))
-    locations = tuple(Location(**location) for location in entry["locations"])
-    return Source(name, locations, tuple(entry["columns"]), entry["digest"])
+def _properties(written: list[str] | dict[str, Any]) -> dict[str, Property]:
+    if isinstance(written, list):
+        return {key: Property(key) for key in written}
+    return {key: Property(key, x) if isinstance(x, str) else Property(key, **x) for key, x in written.items()}
 
 
-def _task(entry: dict[str, Any], card: Card, root: Path, name: str, keys: tuple[object, ...]) -> Task:
+def _layout(entry: Mapping[str, Any], default: Layout) -> Layout:
+    """A task keeps the protocol's splits unless it has a folder of its own, or its own test data with other columns."""
+    own = _sources(entry.get("sources", {}))
+    settings = entry.get("settings", {})
+    scored = str(settings.get("split", entry.get("split", "test")))
+    if "data_dir" in entry or (scored in own and {"properties", "id_column"} & entry.keys()):
+        splits = (*SPLITS, scored, settings.get("train_split"))
+        others = {name: source for name, source in default.sources.items() if name not in splits}
+        default = replace(default, data_dir=None, sources=others)
+    return replace(default, **_fields_of(Layout, {**entry, "sources": {**default.sources, **own}}))
+
+
+def _sources(entries: Mapping[str, Any]) -> dict[str, Source]:
+    """An entry with `splits` is one file that holds them all."""
+    sources = {}
+    for key, entry in entries.items():
+        locations = entry.get("locations", [entry] if "url" in entry else [])
+        parts = {
+            "locations": [Location(**_fields_of(Location, location)) for location in locations],
+            "folds": Folds(**_fields_of(Folds, entry["folds"])) if "folds" in entry else None,
+        }
+        sources |= {name: Source(name, **_fields_of(Source, entry | parts)) for name in entry.get("splits", [key])}
+    return sources
+
+
+def _task(entry: dict[str, Any], protocol: Protocol, name: str, keys: tuple[object, ...]) -> Task:
     where = place(name, keys)
     try:
         kind = find_kind(entry.get("kind", entry["id"]))
+        task = _drafted(entry, protocol, kind)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
-    metrics = {metric["id"]: Metric(**_fields_of(Metric, metric)) for metric in entry["metrics"]}
-    headline = metrics.get(entry["headline"], next(iter(metrics.values())))
-    problems = _repeated(entry["metrics"], where)
-    if entry["headline"] not in metrics:
-        remedy = suggestion(entry["headline"], metrics)
-        problems.append(f"{where}: the headline {quoted(entry['headline'])} is not among the metrics. {remedy}")
-    elif headline.better == "none":
-        problems.append(f"{where}: the headline {headline.id} cannot rank. Set its 'better' to higher or lower.")
-    defaults = {"kind": entry["id"], "settings": {}, "summary": "", "split": "test"}
-    derived = {"metrics": metrics, "headline": headline, "properties": card.properties}
-    task = Task(**_fields_of(Task, defaults | entry | derived))
-    if wrong_settings := schema_problems(task.settings, kind.settings_schema, name, (*keys, "settings")):
-        raise InputError(*problems, *wrong_settings)
+    raise_problems(schema_problems(task.settings, settings_schema(kind), name, (*keys, "settings")))
     try:
-        task = replace(task, settings=kind.resolve_settings(task, partial(_included, root)))
+        task = _with_prepared_settings(task, kind, protocol.root)
+        task = _with_metrics(task, kind, entry)
+        task = replace(task, labels={key: task.labels[key] for key in kind.properties_used(task)})
+        undeclared = [key for key in declared_sources(kind, task) if key not in task.layout.sources]
+        raise_problems([f"it uses the source {quoted(key)}. Add it to 'sources'." for key in undeclared])
     except InputError as error:
-        raise InputError(*problems, *(f"{where}: {problem}" for problem in error.problems)) from error
-    known = kind.metric_ids(task)
-    for metric in sorted(metrics.keys() - known):
-        problems.append(f"{where}: the kind {task.kind} has no metric {quoted(metric)}. {suggestion(metric, known)}")
-    raise_problems(problems)
+        raise InputError(*(f"{where}: {problem}" for problem in error.problems)) from error
     return task
 
 
-def _included(root: Path, stem: str) -> dict[str, Any]:
+def _drafted(entry: dict[str, Any], protocol: Protocol, kind: TaskKind) -> Task:
+    """The task as far as it is known without its kind's help. Of its metrics it has only the ids."""
+    layout, settings = _layout(entry, protocol.layout), entry.get("settings", {})
+    if layout.data_dir is None and not layout.sources:
+        raise InputError("there is no data. Add 'data_dir' or 'sources', to the task or to the protocol.")
+    for path in (layout.data_dir, *(source.path for source in layout.sources.values())):
+        inside(protocol.root, path or "")
+    own = _properties(entry["properties"]) if "properties" in entry else protocol.card.properties
+    # A task that merely lists a property of the dataset gets its unit and type too.
+    labels = {key: protocol.card.properties.get(key, x) if x == Property(key) else x for key, x in own.items()}
+    ids = [metric if isinstance(metric, str) else metric["id"] for metric in entry["metrics"]]
+    metrics = {key: Metric(key, key, "none", 0, "") for key in ids}
+    return Task(
+        id=entry["id"],
+        kind=entry.get("kind", entry["id"]),
+        name=entry.get("name", entry["id"]),
+        summary=entry.get("summary", ""),
+        notes=entry.get("notes", ""),
+        split=entry.get("split", "test"),
+        test_split=str(settings.get("split", "")) or _named_split(entry.get("split", "test"), layout, protocol.root),
+        train_split=str(settings.get("train_split", "train")),
+        headline=metrics.get(entry.get("headline", ""), metrics[ids[0]]),
+        metrics=metrics,
+        settings=settings,
+        written_settings=settings,
+        labels={key: replace(label, type=label.type or kind.label_type) for key, label in labels.items()},
+        layout=layout,
+    )
+
+
+def _named_split(text: str, layout: Layout, root: Path) -> str:
+    """A task's `split` is the name of one, or describes the split `test` in words."""
+
+    def exists(name: str) -> bool:
+        return name in layout.sources or (layout.data_dir is not None and local_split(root, layout, name).is_file())
+
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", text, re.ASCII):
+        return "test"
+    if text not in SPLITS and not exists(text) and exists("test"):
+        _warn_once(f"There is no split {text!r}, so it is taken to describe the split 'test', which is scored.")
+        return "test"
+    return text
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _with_prepared_settings(task: Task, kind: TaskKind, root: Path) -> Task:
+    included: dict[str, Any] = {}
+
+    def include(stem: str) -> dict[str, Any]:
+        return included.setdefault(stem, _shared_document(root, stem))
+
+    if not isinstance(kind, PreparesSettings):
+        return task
+    return replace(task, settings=kind.prepare_settings(task, include), included=included)
+
+
+def _shared_document(root: Path, stem: str) -> dict[str, Any]:
     """Data that protocols share, such as a family: from the repository, else from Matboard's own protocols."""
     for folder in (root / "protocols", bundled("protocols")):
         for suffix in SUFFIXES:
             if (path := inside(folder, stem + suffix)).is_file():
                 return read_document(path, f"protocols/{stem}{suffix}")
     raise InputError(f"protocols/{stem}.yaml is missing. Add it, or correct the name in the settings.")
+
+
+def _with_metrics(task: Task, kind: TaskKind, entry: dict[str, Any]) -> Task:
+    """What a protocol leaves unsaid of a metric is the kind's default."""
+    written = [{"id": metric} if isinstance(metric, str) else metric for metric in entry["metrics"]]
+    known, defaults = kind.metric_ids(task), {metric.id: metric for metric in kind.default_metrics(task)}
+    problems = _repeated([metric["id"] for metric in written], "metrics")
+    required = [field.name for field in fields(Metric) if field.default is MISSING]
+    metrics = dict(task.metrics)
+    for metric in written:
+        key, lacking = metric["id"], [name for name in required if name not in metric]
+        if key not in known:
+            problems.append(f"the kind {task.kind} has no metric {quoted(key)}. {suggestion(key, known)}")
+        elif not lacking:
+            metrics[key] = Metric(**_fields_of(Metric, metric))
+        elif key in defaults:
+            metrics[key] = replace(defaults[key], **_fields_of(Metric, metric))
+        else:
+            problems.append(f"the kind {task.kind} has no default for the metric {key}. Give its {listed(lacking)}.")
+    headline = entry.get("headline", task.headline.id)
+    if headline not in metrics:
+        problems.append(f"the headline {quoted(headline)} is not among the metrics. {suggestion(headline, metrics)}")
+    elif not problems and metrics[headline].better == "none":
+        problems.append(f"the headline {headline} cannot rank. Choose another, or set its 'better' to higher or lower.")
+    raise_problems(problems)
+    return replace(task, metrics=metrics, headline=metrics[headline])

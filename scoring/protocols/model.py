@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from scoring.errors import InputError, quoted, suggestion
+from scoring.protocols.data import Layout, Property
 
-SPLITS = ("train", "val", "test")
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -38,45 +41,37 @@ class Task:
     kind: str
     name: str
     summary: str
-    split: str  # in words, for the pages; kinds read settings["split"]
+    split: str  # as the protocol says it, which may be in words; kinds read `test_split`
     headline: Metric
     metrics: Mapping[str, Metric]
-    settings: Mapping[str, Any]
-    properties: tuple[str, ...]  # the dataset's label columns
+    settings: Mapping[str, Any]  # as the kind completed them
+    labels: Mapping[str, Property]  # those that the task reads
+    layout: Layout
+    test_split: str
+    train_split: str
     notes: str = ""
+    written_settings: Mapping[str, Any] = field(default_factory=dict)
+    included: Mapping[str, Any] = field(default_factory=dict)  # the shared documents that the settings name
 
     @property
-    def test_split(self) -> str:
-        return self.settings.get("split", self.split if self.split in SPLITS else "test")
+    def properties(self) -> tuple[str, ...]:
+        return tuple(self.labels)
 
     @property
-    def train_split(self) -> str:
-        return self.settings.get("train_split", "train")
-
-
-@dataclass(frozen=True)
-class Location:
-    """A file on the web, pinned by SHA-256 or by git blob id. `member` names a file inside a zip."""
-
-    url: str
-    sha256: str | None = None
-    git_blob: str | None = None
-    member: str | None = None
-
-
-@dataclass(frozen=True)
-class Source:
-    """One piece of data. Several locations are one source when the digest of their parsed `columns` is the same."""
-
-    name: str
-    locations: tuple[Location, ...]
-    columns: tuple[str, ...] = ()
-    digest: str | None = None
+    def folds(self) -> str | None:
+        """The column that says in which fold each item is tested, if the task is cross-validated."""
+        column = self.settings.get("folds")
+        return column if isinstance(column, str) else None
 
     @property
-    def pin(self) -> str:
-        first = self.locations[0]
-        return self.digest or f"{first.sha256 or first.git_blob}{':' + first.member if first.member else ''}"
+    def groups(self) -> list[str]:
+        """The columns by which the metrics are broken down."""
+        columns = self.settings.get("groups")
+        return [column for column in columns if isinstance(column, str)] if isinstance(columns, list) else []
+
+    def settings_as(self, settings_type: type[Settings]) -> Settings:
+        """The settings as the kind's own dataclass, with its defaults."""
+        return msgspec.convert(self.settings, settings_type, strict=False)
 
 
 @dataclass(frozen=True)
@@ -88,7 +83,7 @@ class Card:
     description: str = ""
     rows: int | None = None
     split: str = ""
-    properties: tuple[str, ...] = ()
+    properties: Mapping[str, Property] = field(default_factory=dict)
     source: str = ""
     citation: str = ""
     role: str = ""
@@ -102,14 +97,10 @@ class Protocol:
     version: str
     tasks: Mapping[str, Task]
     root: Path
+    layout: Layout  # the default of its tasks
     changes: tuple[str, ...] = ()
     default: bool = False
     seed: int = 0
-    id_column: str = "material_id"
-    formula_column: str = "formula"
-    structure_column: str = "cif"
-    data_dir: str | None = None
-    sources: Mapping[str, Source] = field(default_factory=dict)
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

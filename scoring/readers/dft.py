@@ -15,7 +15,7 @@ from pymatgen.core import Structure
 from pymatgen.io.vasp.outputs import Vasprun
 
 from scoring import limits
-from scoring.errors import InputError
+from scoring.errors import InputError, raise_if_machine_fault
 from scoring.readers.structures import geometry_fault
 from scoring.readers.text import decompress, read_bytes
 
@@ -53,6 +53,7 @@ def read_calculation(path: Path, name: str) -> Calculation | None:
     except InputError:
         raise
     except Exception as error:  # the parsers raise whatever a cut or garbled file makes them meet
+        raise_if_machine_fault(error)
         raise InputError(f"{name} cannot be parsed ({type(error).__name__}). Give the whole output.") from error
 
 

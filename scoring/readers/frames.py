@@ -14,7 +14,7 @@ from ase.io.extxyz import key_val_str_to_dict
 from ase.stress import voigt_6_to_full_3x3_stress
 
 from scoring import limits
-from scoring.errors import InputError, quoted, raise_problems
+from scoring.errors import InputError, quoted, raise_if_machine_fault, raise_problems
 from scoring.readers.text import decode, decompress, read_bytes
 
 TARGETS = ("energy", "forces", "stress")
@@ -89,6 +89,7 @@ def parse_extxyz(content: bytes, name: str, keys: Mapping[str, str] = PLAIN_KEYS
         except InputError as error:
             problems += error.problems
         except Exception as error:  # ASE raises whatever a malformed frame makes it meet
+            raise_if_machine_fault(error)
             problems.append(f"{where}: the frame is not extended XYZ ({str(error)[:100]}). Write it with ASE.")
     raise_problems(problems if frames or problems else [f"{name} is empty. Give a frame for each structure."])
     return frames

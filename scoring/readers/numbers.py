@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 # One mark and three digits after it, as in 1,428: a decimal mark or a thousands separator.
@@ -12,7 +14,16 @@ GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.ASCII),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.ASCII),
 }
+MISSING = ("", "nan", "na", "n/a", "null", "none")
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+
+
+def plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
+    """The quick way, for a column in which every cell is written like -1.5e3."""
+    try:
+        return None if re.search("[^-+.0-9eE]", "".join(cells)) else np.fromiter(map(float, cells), float, len(cells))
+    except ValueError:
+        return None
 
 
 def decimal_mark(cells: Sequence[str], delimiter: str) -> str:

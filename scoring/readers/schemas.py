@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
 from jsonschema import Draft202012Validator, ValidationError
 
 from scoring.errors import quoted, suggestion
@@ -34,6 +35,26 @@ def list_of(items: dict[str, Any], length: int | None = None) -> dict[str, Any]:
     return {"type": "array", "items": items, "minItems": length or 1} | ({"maxItems": length} if length else {})
 
 
+def schema_of(dataclass_type: type) -> dict[str, Any]:
+    """The schema of a dataclass, with no unknown keys. Documents hold no nulls, so `X | None` is just X."""
+    generated = msgspec.json.schema(dataclass_type)
+
+    def simplified(schema: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in schema:
+            return simplified(generated["$defs"][schema["$ref"].rpartition("/")[2]])
+        choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
+        if len(choices) == 1:
+            return simplified(choices[0])
+        inner = ("items", "additionalProperties")
+        schema = schema | {key: simplified(schema[key]) for key in inner if isinstance(schema.get(key), dict)}
+        if "properties" in schema:
+            fields = {name: simplified(field) for name, field in schema["properties"].items()}
+            return schema | {"properties": fields, "additionalProperties": False}
+        return schema
+
+    return simplified(generated)
+
+
 def schema_problems(value: object, schema: Mapping[str, Any], name: str, path: tuple[object, ...] = ()) -> list[str]:
     """Every way in which `value`, found at `path` of the file `name`, breaks the schema."""
     validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
@@ -63,7 +84,7 @@ def _sentences(error: ValidationError) -> Iterator[str]:
             yield f"{quoted(value)} must be {' or '.join(TYPE_NAMES[name] for name in types)}."
         case "maxLength":
             yield f"the text is longer than {rule:,} characters. Shorten it."
-        case "pattern" | "format" | "anyOf" | "const" if "description" in schema:
+        case "pattern" | "format" | "anyOf" | "oneOf" | "const" if "description" in schema:
             yield f"{quoted(value)} must be {schema['description']}."
         case _:
             yield f"{error.message[-200:]}."

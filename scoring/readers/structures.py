@@ -9,7 +9,7 @@ from pymatgen.core import Element, Structure
 from pymatgen.io.cif import CifParser
 
 from scoring import limits
-from scoring.errors import InputError
+from scoring.errors import InputError, raise_if_machine_fault
 from scoring.readers.text import decode, read_bytes
 
 OVERLAP_ANGSTROM = 0.5
@@ -45,6 +45,7 @@ def parse_structure(text: str, name: str) -> Structure:
     except InputError:
         raise
     except Exception as error:  # pymatgen raises whatever a malformed CIF makes it meet
+        raise_if_machine_fault(error)
         cause = " ".join(str(error.__cause__ or error).split())[:150]
         raise InputError(f"{name} cannot be read as a CIF ({cause}). Write it with pymatgen, ASE or VESTA.") from error
     if len(structure) > limits.ATOMS:

@@ -6,20 +6,22 @@ import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from scoring import limits
-from scoring.errors import InputError, listed, quoted, raise_problems
-from scoring.readers.numbers import decimal_mark, parse_number
+from scoring.errors import InputError, blaming_input, listed, quoted, raise_problems
+from scoring.readers.numbers import MISSING, decimal_mark, parse_number, plain_numbers
 from scoring.readers.text import decode, decompress, is_workbook, read_bytes
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 DELIMITERS = (",", ";", "\t", "|")
 LINES_ABOVE_HEADER = 100
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".gz", ".zip")
+Aliases = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Table:
     lines: list[int]
     columns: dict[str, list[str]]
     delimiter: str = ","
+    headings: Sequence[str] = ()  # of all columns, as written
+    place: str = "line"  # what `lines` counts
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -38,17 +42,27 @@ class Table:
         return self.columns[column]
 
     def at(self, row: int) -> str:
-        return f"{self.name}, line {self.lines[row]}"
+        return f"{self.name}, {self.place} {self.lines[row]}"
 
     def select(self, rows: Sequence[int]) -> "Table":
         columns = {column: [cells[row] for row in rows] for column, cells in self.columns.items()}
-        return Table(self.name, [self.lines[row] for row in rows], columns, self.delimiter)
+        return Table(self.name, [self.lines[row] for row in rows], columns, self.delimiter, self.headings, self.place)
 
-    def numbers(self, column: str, problems: list[str], largest: float = math.inf) -> np.ndarray:
-        """A column's values. Each cell that is not a finite number up to `largest` in size joins `problems`."""
+    def numbers(
+        self, column: str, problems: list[str] | None = None, largest: float = math.inf, *, allow_missing: bool = False
+    ) -> np.ndarray:
+        """A column's values. Each cell that is not a finite number up to `largest` in size is a problem.
+
+        They join `problems` if that is given, and else raise InputError. With `allow_missing`, a missing value is NaN.
+        """
+        if (plain := plain_numbers(self[column])) is not None and (np.abs(plain) < largest).all():
+            return plain
+        found = [] if problems is None else problems
         mark = decimal_mark(self[column], self.delimiter)
         values = np.full(len(self), np.nan)
         for row, cell in enumerate(self[column]):
+            if allow_missing and cell.lower() in MISSING:
+                continue
             try:
                 values[row] = value = parse_number(cell, mark)
                 if not math.isfinite(value):
@@ -56,14 +70,21 @@ class Table:
                 if abs(value) > largest:
                     raise ValueError(f"is absurdly large (the limit here is {largest:g}). Check the model's output")
             except ValueError as error:
-                problems.append(f"{self.at(row)}: {column} {quoted(cell)} {error}.")
+                found.append(f"{self.at(row)}: {column} {quoted(cell)} {error}.")
+        raise_problems(found if problems is None else [])
         return values
 
 
+def table_of(name: str, columns: Mapping[str, Sequence[object]]) -> Table:
+    """A table of values that were read from another format. None is an empty cell."""
+    cells = {key: ["" if value is None else str(value) for value in values] for key, values in columns.items()}
+    return Table(name, list(range(1, 1 + max(map(len, cells.values()), default=0))), cells, place="entry")
+
+
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Aliases | None = None
 ) -> Table:
-    """Read the named columns. `aliases` gives a second heading for a column, used where the first is absent."""
+    """Read the named columns. `aliases` gives other headings for a column, used where its own is absent."""
     content = decompress(read_bytes(path, limits.FILE_BYTES, path.name), path.name)
     return parse_table(content, path.name, required, optional, aliases)
 
@@ -73,7 +94,7 @@ def parse_table(
     name: str,
     required: Sequence[str],
     optional: Sequence[str] = (),
-    aliases: Mapping[str, str] | None = None,
+    aliases: Aliases | None = None,
 ) -> Table:
     found = []
     nearest: tuple[list[str], list[str]] = (list(required), [])  # the missing columns, and the row that lacks them
@@ -95,18 +116,25 @@ def parse_table(
     _, delimiter, line, header, places, rows = max(found, key=lambda reading: reading[0])
     twice = [column for column, indices in places.items() if len(indices) > 1]
     raise_problems([f"{name}, line {line}: the column {column} appears twice. Keep one." for column in twice])
-    return _collect(name, delimiter, len(header), {column: indices[0] for column, indices in places.items()}, rows)
+    table = _collect(name, delimiter, len(header), {column: indices[0] for column, indices in places.items()}, rows)
+    return replace(table, headings=header)
+
+
+def parse_whole_table(content: bytes, name: str, *known: str) -> Table:
+    """Every column that has a heading. The header is the first row with the `known` ones."""
+    headings = parse_table(content, name, known).headings
+    return parse_table(content, name, [heading for heading in headings if heading])
 
 
 def _heading(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip("\ufeff\u200b# \t\u00a0").casefold())
 
 
-def _places(header: list[str], columns: list[str], aliases: Mapping[str, str]) -> dict[str, list[int]]:
+def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str, list[int]]:
     headings = [_heading(cell) for cell in header]
     places = {}
     for column in columns:
-        for wanted in (_heading(column), _heading(aliases.get(column, column))):
+        for wanted in map(_heading, (column, *aliases.get(column, ()))):
             if wanted in headings:
                 places[column] = [index for index, heading in enumerate(headings) if heading == wanted]
                 break
@@ -160,14 +188,14 @@ def _sheets(content: bytes, name: str) -> list[list[Row]]:
     import openpyxl
 
     sheets = []
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs declare a wrong size
-                rows = enumerate(islice(sheet.iter_rows(values_only=True), 2 * limits.ROWS), start=1)
-                sheets.append([(line, ["" if x is None else str(x).strip() for x in row]) for line, row in rows])
-    except Exception as error:  # openpyxl raises whatever its XML parser meets
-        raise InputError(f"{name} cannot be read as a workbook ({error}). Save it as CSV.") from error
+    with (
+        blaming_input(lambda error: f"{name} cannot be read as a workbook ({error}). Save it as CSV."),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs declare a wrong size
+            rows = enumerate(islice(sheet.iter_rows(values_only=True), 2 * limits.ROWS), start=1)
+            sheets.append([(line, ["" if x is None else str(x).strip() for x in row]) for line, row in rows])
     return sheets
 
 

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from scoring import limits
-from scoring.errors import InputError, listed
+from scoring.errors import InputError, listed, raise_if_machine_fault
 
 # What zipfile and gzip raise for a damaged, encrypted or exotic archive.
 ARCHIVE_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError)
@@ -75,6 +75,7 @@ def decompress(content: bytes, name: str, member: str | None = None) -> bytes:
                 raise InputError(f"{name} holds {listed(files) or 'nothing'}. It must hold {member or 'one file'}.")
             content = archive.read(member or files[0])
     except ARCHIVE_ERRORS as error:
+        raise_if_machine_fault(error)
         raise InputError(f"{name} cannot be unpacked ({error}). Pack it again, without a password.") from error
     return content
 

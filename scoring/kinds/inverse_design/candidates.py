@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pymatgen.core import Structure
 
@@ -14,7 +13,7 @@ from scoring.data.overlap import formula_key
 from scoring.errors import InputError, quoted, raise_problems, suggestion
 from scoring.files import inside
 from scoring.kinds.inverse_design.perovskite import Family, Sites, cubic_lattice_constant, find_sites
-from scoring.kinds.inverse_design.settings import REPORT_NAMES
+from scoring.kinds.inverse_design.settings import REPORT_NAMES, Prepared
 from scoring.readers.structures import read_structure
 from scoring.readers.tables import Table, read_table
 from scoring.readers.text import is_clutter
@@ -48,10 +47,10 @@ def read_listing(path: Path) -> tuple[Table, list[Path]]:
     return table, paths
 
 
-def read_candidates(path: Path, settings: Mapping[str, Any]) -> list[Candidate]:
+def read_candidates(path: Path, settings: Prepared) -> list[Candidate]:
     """A fault of the table refuses the file. A fault of a CIF makes that one candidate invalid."""
     table, paths = read_listing(path)
-    variants = {variant.casefold(): variant for variant in settings["variants"]}
+    variants = {variant.casefold(): variant for variant in settings.variants}
     problems: list[str] = []
     numbers = table.numbers("target", problems)
     quota: Counter[tuple[str, float]] = Counter()
@@ -61,16 +60,16 @@ def read_candidates(path: Path, settings: Mapping[str, Any]) -> list[Candidate]:
             problems.append(f"{table.at(row)}: the id {quoted(identifier)} is empty or repeated. Give each its own.")
         if variant.casefold() not in variants:
             problems.append(f"{table.at(row)}: unknown variant {quoted(variant)}. {suggestion(variant, variants)}")
-        if abs(target) >= 0 and target not in range(1, len(settings["targets"]) + 1):  # NaN was reported above
-            problems.append(f"{table.at(row)}: target is {target:g}. Number it from 1 to {len(settings['targets'])}.")
+        if abs(target) >= 0 and target not in range(1, len(settings.targets) + 1):  # NaN was reported above
+            problems.append(f"{table.at(row)}: target is {target:g}. Number it from 1 to {len(settings.targets)}.")
         quota[variant.casefold(), target] += 1
-        if quota[variant.casefold(), target] == settings["per_target"] + 1:
+        if quota[variant.casefold(), target] == settings.per_target + 1:
             problems.append(
-                f"{table.at(row)}: more than {settings['per_target']} candidates for the variant {variant} and "
-                f"target {target:g}. Keep the best {settings['per_target']}."
+                f"{table.at(row)}: more than {settings.per_target} candidates for the variant {variant} and "
+                f"target {target:g}. Keep the best {settings.per_target}."
             )
     raise_problems(problems)
-    family = Family(settings["rules"])
+    family = Family(settings.rules)
     candidates = []
     for row, cif in enumerate(paths):
         cells = {column: values[row] for column, values in table.columns.items()}

@@ -1,43 +1,67 @@
 """The inverse-design kind. Its physics is imported where it is used, because every protocol load comes through here."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from scoring import plots
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed
-from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.inverse_design import settings as task_settings
-from scoring.protocols.model import Task
+from scoring.kinds import abilities
+from scoring.kinds.base import Option, Options, Scores, TaskKind
+from scoring.kinds.inverse_design.settings import REPORT_NAMES, SCORED, Settings, design_settings, prepare
+from scoring.protocols.model import Metric, Task
 from scoring.readers.tables import format_table
 
-RATES = ("sun_rate", "valid_rate", "stable_rate", "unique_rate", "novel_rate", "dft_hit_rate")
-COUNTS = ("dft_known", "n_delivered", "n_sun", "n_budget", "n_generated")  # outputs cannot show the last: it is null
+DELIVERED = "Share of the delivered candidates that are valid and"
+METRICS = (
+    Metric("sun_rate", "SUN", "higher", 3, "Distinct formulas that are valid, stable and novel, over the budget."),
+    Metric("valid_rate", "Valid", "higher", 3, "Cubic perovskites that pass the family's rules, over the budget."),
+    Metric("stable_rate", "Stable", "higher", 3, f"{DELIVERED} within the stability threshold."),
+    Metric("unique_rate", "Unique", "higher", 3, f"{DELIVERED} repeat no earlier formula."),
+    Metric("novel_rate", "Novel", "higher", 3, f"{DELIVERED} whose formula is in no split."),
+    Metric("dft_hit_rate", "On target", "higher", 3, "Of the candidates that the dataset has, the share on target."),
+    Metric("dft_known", "Known", "none", 0, "Valid candidates that the dataset has, with the same A, B and X."),
+    Metric(
+        "dhf_median", "Median ΔH<sub>f</sub>", "lower", 2, "Median of the potential's formation energies.", "eV/atom"
+    ),
+    Metric("n_delivered", "Delivered", "higher", 0, "Number of candidates submitted."),
+    Metric("n_sun", "SUN count", "higher", 0, "Number of distinct formulas that are valid, stable and novel."),
+    Metric("n_budget", "Budget", "none", 0, "Number of candidates asked for."),
+    Metric("n_generated", "Generated", "none", 0, "Candidates made before selecting. Outputs cannot show it."),
+)
+HULL = Metric("ehull_median", "Median E<sub>hull</sub>", "lower", 3, "Median energy above the hull.", "eV/atom")
 
 
-def budget(task: Task) -> int:
-    return len(task.settings["variants"]) * len(task.settings["targets"]) * task.settings["per_target"]
-
-
-class InverseDesign(TaskKind):
+class InverseDesign(
+    TaskKind,
+    abilities.PreparesSettings,
+    abilities.NamesSources,
+    abilities.HasCompanions,
+    abilities.HasCandidates,
+    abilities.RunsPotential,
+    abilities.HasBestPossible,
+):
     output = "candidates"
-    report_names = task_settings.REPORT_NAMES
-    settings_schema: ClassVar[Mapping[str, Any]] = task_settings.SCHEMA
-    takes_stability = True
+    report_names = REPORT_NAMES
+    settings_type = Settings
+    own_options = (Option("stability", "use the energies in this table (id, dHf); verifies nothing", Path),)
 
-    def uses_potential(self, task: Task) -> bool:
-        return True
+    def prepare_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
+        return prepare(task, include)
 
-    def resolve_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
-        return task_settings.resolve(task, include)
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        yield from METRICS
+        if design_settings(task).hull:
+            yield HULL
 
-    def metric_ids(self, task: Task) -> Collection[str]:
-        return {*RATES, *COUNTS, "dhf_median", *(["ehull_median"] if "hull" in task.settings else [])}
+    def properties_used(self, task: Task) -> Sequence[str]:
+        return [key for key in task.properties if any(key in target for target in design_settings(task).targets)]
 
     def sources(self, task: Task) -> Sequence[str]:
-        return [task.settings["hull"][part] for part in ("compounds", "elements")] if "hull" in task.settings else []
+        hull = design_settings(task).hull
+        return [hull.compounds, hull.elements] if hull else []
 
     def companions(self, path: Path) -> Sequence[str]:
         from scoring.kinds.inverse_design.candidates import read_listing
@@ -57,50 +81,53 @@ class InverseDesign(TaskKind):
         return structures
 
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
-        from scoring.kinds.inverse_design import outcomes
+        from scoring.kinds.inverse_design import judging
         from scoring.kinds.inverse_design.candidates import read_candidates
         from scoring.kinds.inverse_design.known import KnownMaterials
         from scoring.kinds.inverse_design.stability import StabilityTest
         from scoring.physics.potentials import Potential
 
-        candidates = read_candidates(path, task.settings)
-        test = StabilityTest(task.settings, data, options.workers)
-        if options.stability:
-            energies, strangers = test.from_file(options.stability, candidates)
-            models, warnings = {}, [f"The energies are taken from {options.stability.name}: this verifies nothing."]
-            warnings += [f"{options.stability.name} has ids of no candidate: {listed(strangers)}."] if strangers else []
+        settings = design_settings(task)
+        candidates = read_candidates(path, settings)
+        test = StabilityTest(settings, data, options.workers)
+        models, libraries = {}, {}
+        if given := options.get("stability"):
+            energies, strangers = test.from_file(given := Path(given), candidates)
+            warnings = [f"The energies are taken from {given.name}: this verifies nothing."]
+            warnings += [f"{given.name} has ids of no candidate: {listed(strangers)}."] if strangers else []
             known = KnownMaterials(data)
         else:
-            potential = Potential(task.settings["potential"], options.mlip_python, fetch=data.fetch)
+            potential = Potential(vars(settings.potential), options.mlip_python, fetch=data.fetch)
             known = KnownMaterials(data)
             structures = {c.id: c.sites.atoms(c.lattice_constant) for c in candidates if c.sites}
             energies = test.from_potential(potential, structures)
-            models, warnings = {potential.label: potential.checksum}, potential.warnings
+            models, libraries, warnings = {potential.label: potential.checksum}, potential.libraries, potential.warnings
             if failed := [key for key, item in energies.items() if item.converged is None]:
                 warnings.append(f"The potential gave no energy for {listed(failed)}, which count as not stable.")
 
         if invalid := [candidate for candidate in candidates if not candidate.sites]:
             warnings.append(f"Invalid candidates: {listed(c.id for c in invalid)}. The first: {invalid[0].objection}.")
 
-        judged = outcomes.judge(candidates, energies, known, task.settings)
-        counts = outcomes.counts(judged, budget(task))
-        metrics = {name: c.successes * c.scale / c.trials for name, c in counts.items() if c.trials}
-        items = outcomes.table(judged)
-        reports = {} if options.stability else outcomes.relaxation_reports(judged)
+        judged = judging.judge(candidates, energies, known, settings)
+        counts = judging.counts(judged, settings.budget)
+        items = judging.table(judged)
+        reports = {} if given else judging.relaxation_reports(judged)
         return Scores(
-            metrics=metrics | outcomes.medians(judged) | {"n_budget": budget(task)},
+            metrics=judging.metrics(judged, settings.budget),
             items=items,
             uncertainty=counts.get(task.headline.id),
-            plots=[plots.bars("From delivered to stable, unique and novel", "Candidates", outcomes.funnel(judged))],
-            verdicts=[outcomes.verdict(outcome, "hull" in task.settings) for outcome in judged],
+            plots=[plots.funnel("From delivered to stable, unique and novel", "Candidates", judging.funnel(judged))],
+            verdicts=[judging.verdict(each, settings.hull is not None) for each in judged],
             warnings=warnings,
             models=models,
-            reports=reports | {task_settings.SCORED: format_table(items)},
+            libraries=libraries,
+            breakdowns={"variant": judging.by_variant(judged, settings, task.metrics)} if settings.variants[1:] else {},
+            reports=reports | {SCORED: format_table(items)},
         )
 
     def has_best_possible(self, task: Task) -> bool:
         """Only where the submitted volume plays no part does the composition alone decide the verdict."""
-        return task.settings["relaxation"]["method"] == "isotropic" and task.headline.id == "sun_rate"
+        return design_settings(task).relaxation.method == "isotropic" and task.headline.id == "sun_rate"
 
     def best_possible(self, task: Task, data: Dataset, options: Options) -> tuple[float, str]:
         from scoring.kinds.inverse_design.known import KnownMaterials
@@ -108,19 +135,20 @@ class InverseDesign(TaskKind):
         from scoring.kinds.inverse_design.stability import StabilityTest
         from scoring.physics.potentials import Potential
 
-        family = Family(task.settings["rules"])
-        pools = [family.compositions(variant) for variant in task.settings["variants"]]
-        potential = Potential(task.settings["potential"], options.mlip_python, fetch=data.fetch)
+        settings = design_settings(task)
+        family = Family(settings.rules)
+        pools = [family.compositions(variant) for variant in settings.variants]
+        potential = Potential(vars(settings.potential), options.mlip_python, fetch=data.fetch)
         known = KnownMaterials(data)
         structures = {sites.formula: family.prototype(sites) for pool in pools for sites in pool}
-        energies = StabilityTest(task.settings, data, options.workers).from_potential(potential, structures)
+        energies = StabilityTest(settings, data, options.workers).from_potential(potential, structures)
         if failed := [key for key, item in energies.items() if item.converged is None]:
             raise UnavailableError(f"The potential gave no energy for {listed(failed)}. Try again.")
         winners = [sum(energies[s.formula].is_stable and known.is_novel(s) for s in pool) for pool in pools]
-        places = budget(task) // len(pools)
+        places = settings.budget // len(pools)
         best = sum(min(count, places) for count in winners)
-        return best / budget(task), (
+        return best / settings.budget, (
             f"Of the {len(structures)} valid compositions, {sum(item.is_stable for item in energies.values())} are "
             f"stable and {sum(winners)} of those are novel. With {places} places for each variant, they fill {best} "
-            f"of {budget(task)}."
+            f"of {settings.budget}."
         )

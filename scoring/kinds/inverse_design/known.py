@@ -34,7 +34,7 @@ def _index(data: Dataset) -> dict[str, list[dict[str, Any]]]:
     for name in data.split_names():
         split = data.split(name)
         if split.formulas is None or split.structures is None:
-            columns = f"{data.protocol.formula_column} and {data.protocol.structure_column}"
+            columns = f"{data.layout.formula_column} and {data.layout.structure_column}"
             raise UnavailableError(f"Inverse design needs the columns {columns} in the {name} data. Add them.")
         for row, key in enumerate(map(formula_key, split.formulas)):
             entries = index.setdefault(key, [])

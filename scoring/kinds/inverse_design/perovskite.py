@@ -12,6 +12,8 @@ import spglib
 from ase import Atoms
 from pymatgen.core import Composition, Structure
 
+from scoring.errors import raise_if_machine_fault
+
 CUBIC_PEROVSKITE_GROUP = 221  # Pm-3m, in which five atoms in the ratio 1:1:3 can only be a perovskite
 SYMMETRY_TOLERANCE = 0.005  # of the lattice constant, so that the size of the cell plays no part
 POSITIONS = [(0, 0, 0), (0.5, 0.5, 0.5), (0, 0.5, 0.5), (0.5, 0, 0.5), (0.5, 0.5, 0)]
@@ -55,7 +57,8 @@ def cubic_lattice_constant(structure: Structure) -> float | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             symmetry = spglib.get_symmetry_dataset(cell, symprec=4 * SYMMETRY_TOLERANCE)
-    except Exception:  # depending on its version, spglib raises or returns None where it finds no symmetry
+    except Exception as error:  # depending on its version, spglib raises or returns None where it finds no symmetry
+        raise_if_machine_fault(error)
         return None
     is_cubic = symmetry is not None and symmetry.number == CUBIC_PEROVSKITE_GROUP and len(symmetry.std_types) == 5
     return round(constant, 5) if is_cubic else None

@@ -1,53 +1,75 @@
 """The settings of an inverse-design task. The defaults are the procedure of MEIDNet Benchmarks."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from scoring import limits
 from scoring.errors import quoted, raise_problems, suggestion
-from scoring.kinds.base import SPLIT_SETTINGS
 from scoring.protocols.model import Task
-from scoring.readers.schemas import COUNT, NUMBER, TEXT, keys, list_of, mapping_of, schema_problems
+from scoring.readers.schemas import NUMBER, TEXT, keys, list_of, mapping_of, schema_problems
 
 # What `score` writes beside candidates.csv. Scoring never reads them, and receipts do not bind them.
 SCORED, STABILITY, RELAXED = REPORT_NAMES = ("scored.csv", "stability.csv", "relaxed_cifs")
-
 MODELS = {"mace": ["small", "medium", "large"], "chgnet": ["0.2.0", "0.3.0"]}
-SCHEMA = keys(
-    {
-        "family": TEXT,
-        "variants": list_of(TEXT) | {"uniqueItems": True},
-        "targets": list_of(mapping_of(NUMBER)),
-        "per_target": COUNT,
-        "stability_threshold": NUMBER,
-        "gap_tolerance": NUMBER,
-    },
-    SPLIT_SETTINGS
-    | {
-        "gap_property": TEXT,
-        "artefact_threshold": NUMBER,
-        "require_convergence": {"type": "boolean"},
-        "potential": keys({"name": {"enum": list(MODELS)}, "model": TEXT}, {"sha256": TEXT}),
-        "relaxation": keys(
-            {
-                "method": {"enum": ["bfgs", "isotropic"]},
-                "fmax": NUMBER,
-                "max_steps": COUNT | {"maximum": limits.RELAXATION_STEPS},
-            }
-        ),
-        "hull": keys({"compounds": TEXT, "formula_column": TEXT, "energy_column": TEXT, "elements": TEXT}),
-        # MEIDNet's, which scoring does not read:
-        "max_rounds": COUNT,
-        "generation_config": TEXT,
-        "mlip": TEXT,
-    },
-)
-DEFAULTS: dict[str, Any] = {
-    "artefact_threshold": 5.0,
-    "require_convergence": False,
-    "potential": {"name": "mace", "model": "medium"},
-    "relaxation": {"method": "bfgs", "fmax": 0.05, "max_steps": 500},
-}
+
+
+@dataclass(frozen=True)
+class PotentialName:
+    name: Literal["mace", "chgnet"]
+    model: str
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    method: Literal["bfgs", "isotropic"]
+    fmax: float  # eV/Å
+    max_steps: Annotated[int, Meta(ge=1, le=limits.RELAXATION_STEPS)]
+
+
+@dataclass(frozen=True)
+class HullSources:
+    compounds: str
+    formula_column: str
+    energy_column: str
+    elements: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    family: str  # a file under protocols/_families
+    variants: Annotated[list[str], Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
+    targets: Annotated[list[Annotated[dict[str, float], Meta(min_length=1)]], Meta(min_length=1)]
+    per_target: Annotated[int, Meta(ge=1)]
+    stability_threshold: float  # eV/atom
+    gap_tolerance: float
+    gap_property: str = ""  # by default the first of the first target
+    artefact_threshold: float = 5.0  # eV/atom
+    require_convergence: bool = False
+    potential: PotentialName = PotentialName("mace", "medium")
+    relaxation: Relaxation = Relaxation("bfgs", 0.05, 500)
+    hull: HullSources | None = None
+    # MEIDNet's, which scoring does not read:
+    max_rounds: int = 6
+    generation_config: str = ""
+    mlip: str = ""
+
+    @property
+    def budget(self) -> int:
+        return len(self.variants) * len(self.targets) * self.per_target
+
+
+@dataclass(frozen=True)
+class Prepared(Settings):
+    rules: dict[str, Any] = field(default_factory=dict)  # the content of the family's file
+
+
+def design_settings(task: Task) -> Prepared:
+    return task.settings_as(Prepared)
+
 
 CHARGES, WINDOW = mapping_of(list_of({"type": "integer"})), list_of(NUMBER, 2)
 FAMILY_SCHEMA = keys(
@@ -63,27 +85,24 @@ FAMILY_SCHEMA = keys(
 )
 
 
-def resolve(task: Task, include: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
-    """The settings with their defaults, and with the family's content as `rules`, so that receipts bind it."""
-    settings = DEFAULTS | {"gap_property": next(iter(task.settings["targets"][0]))} | dict(task.settings)
-    settings["per_target"] = int(settings["per_target"])
-    stem = f"_families/{settings['family']}"
-    rules = include(stem)
+def prepare(task: Task, include: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
+    settings = task.settings_as(Settings)
+    gap_property = settings.gap_property or next(iter(settings.targets[0]))
+    rules = include(stem := f"_families/{settings.family}")
     raise_problems(schema_problems(rules, FAMILY_SCHEMA, stem))
-    potential = settings["potential"]
     choices = [
-        *(("variant", variant, rules["variants"]) for variant in settings["variants"]),
-        *(("property", column, task.properties) for target in settings["targets"] for column in target),
-        *(("target value", settings["gap_property"], target) for target in settings["targets"]),
+        *(("variant", variant, rules["variants"]) for variant in settings.variants),
+        *(("property", column, task.properties) for target in settings.targets for column in target),
+        *(("target value", gap_property, target) for target in settings.targets),
         *(
             ("radius for", element, rules["radius_angstrom"])
             for variant in rules["variants"].values()
             for element in (*rules["A_charges"], *variant["B_charges"], *variant["X_charges"])
         ),
-        (f"{potential['name']} model", potential["model"], MODELS[potential["name"]]),
+        (f"{settings.potential.name} model", settings.potential.model, MODELS[settings.potential.name]),
     ]
     unknown = (
         f"there is no {what} {quoted(x)}. {suggestion(x, valid)}" for what, x, valid in choices if x not in valid
     )
     raise_problems(list(dict.fromkeys(unknown)))
-    return settings | {"rules": rules}
+    return {**task.settings, "gap_property": gap_property, "rules": rules}

@@ -14,6 +14,7 @@ from scoring.data.dataset import Dataset
 from scoring.errors import listed, raise_problems
 from scoring.jobs import THIS_PROCESS, Workers
 from scoring.kinds.inverse_design.candidates import Candidate
+from scoring.kinds.inverse_design.settings import Prepared
 from scoring.physics.hull import elemental_references, formation_energy, read_hull
 from scoring.physics.potentials import SINGLE_POINT, Potential, Relaxed
 from scoring.readers.ids import known_spelling, match_ids
@@ -35,23 +36,23 @@ class Stability:
 
 @dataclass
 class StabilityTest:
-    settings: Mapping[str, Any]
+    settings: Prepared
     data: Dataset
     workers: Workers = THIS_PROCESS
 
     def from_energy(self, composition: Composition, energy: float) -> Stability:
         """Judge a formation energy."""
-        if not abs(energy) <= self.settings["artefact_threshold"]:
-            failure = f"a formation energy beyond {self.settings['artefact_threshold']:g} eV/atom is an artefact"
+        if not abs(energy) <= self.settings.artefact_threshold:
+            failure = f"a formation energy beyond {self.settings.artefact_threshold:g} eV/atom is an artefact"
             return Stability(energy if math.isfinite(energy) else None, failure=failure)
-        hull = read_hull(self.data, self.settings["hull"]) if "hull" in self.settings else None
+        hull = read_hull(self.data, vars(self.settings.hull)) if self.settings.hull else None
         above_hull = energy - hull.energy(composition) if hull else None
         measure = energy if above_hull is None else above_hull
-        return Stability(energy, above_hull, measure <= self.settings["stability_threshold"])
+        return Stability(energy, above_hull, measure <= self.settings.stability_threshold)
 
     def from_potential(self, potential: Potential, structures: Mapping[str, Atoms]) -> dict[str, Stability]:
         references = self._references(potential, {symbol for atoms in structures.values() for symbol in atoms.symbols})
-        results = potential.relax(structures, self.settings["relaxation"], self.workers)
+        results = potential.relax(structures, vars(self.settings.relaxation), self.workers)
         return {key: self._from_relaxed(result, references) for key, result in results.items()}
 
     def _from_relaxed(self, result: Relaxed | str, references: Mapping[str, float]) -> Stability:
@@ -68,15 +69,15 @@ class StabilityTest:
         relaxed = Structure(atoms.cell.array, list(atoms.symbols), atoms.get_scaled_positions())
         if fault := geometry_fault(relaxed):
             return replace(judged, is_stable=False, failure=f"after relaxing it has {fault}")
-        if self.settings["require_convergence"] and not result.converged:
+        if self.settings.require_convergence and not result.converged:
             return replace(judged, is_stable=False, failure="the relaxation did not converge")
         return replace(judged, relaxed=relaxed)
 
     def _references(self, potential: Potential, elements: set[str]) -> dict[str, float]:
         """The hull's own elemental energies, or else the potential's on the family's unrelaxed reference phases."""
-        if "hull" in self.settings:
-            return elemental_references(self.data.content(self.settings["hull"]["elements"]))
-        phases = {key: phase for key, phase in self.settings["rules"]["reference_phases"].items() if key in elements}
+        if self.settings.hull:
+            return elemental_references(self.data.content(self.settings.hull.elements))
+        phases = {key: phase for key, phase in self.settings.rules["reference_phases"].items() if key in elements}
         structures = {key: reference_atoms(key, phase) for key, phase in phases.items()}
         results = potential.relax(structures, SINGLE_POINT, self.workers)
         return {key: x.energy + phases[key].get("shift", 0.0) for key, x in results.items() if isinstance(x, Relaxed)}

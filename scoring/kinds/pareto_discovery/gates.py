@@ -93,6 +93,7 @@ class NovelGates:
         self._open_systems = {frozenset(system.split("-")) for system in settings.get("systems", ())}
         self._ahead: dict[str, prescreen.Prescreen] = {}
         self.models: dict[str, str] = {}
+        self.libraries: dict[str, str] = {}
 
     @cached_property
     def _potential(self) -> Potential:
@@ -103,6 +104,7 @@ class NovelGates:
             potential.label: potential.checksum,
             settings["permittivity"]["model"]: settings["permittivity"]["digest"],
         }
+        self.libraries = potential.libraries
         return potential
 
     def _is_new(self, passage: Passage, crystal: Crystal) -> None:

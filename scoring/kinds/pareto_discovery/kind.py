@@ -1,6 +1,6 @@
 """The discovery kind. Its physics is imported where it is used, because every protocol load comes through here."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +9,44 @@ from typing import Any, ClassVar
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError
 from scoring.files import sha256
+from scoring.kinds import abilities
 from scoring.kinds.base import Options, Scores, TaskKind
 from scoring.kinds.pareto_discovery import settings as task_settings
 from scoring.kinds.pareto_discovery.run_log import read_run_log
-from scoring.protocols.model import Task
+from scoring.protocols.model import Metric, Task
 from scoring.readers.text import is_clutter
 
-COMMON = ("hypervolume", "hypervolume_dft", "best_single", "ended_by_stagnation", "ended_by_tokens", "pinned_harness")
+METRICS = (
+    Metric("hypervolume", "Hypervolume", "higher", 4, "Area under the Pareto staircase of the counted candidates."),
+    Metric("hypervolume_dft", "DFT hypervolume", "higher", 4, "The same area, from candidates with two DFT values."),
+    Metric("best_single", "Best candidate", "higher", 4, "The largest area under one candidate."),
+    Metric("n_submitted", "Submitted", "none", 1, "Submissions until the run ended."),
+    Metric("n_unique", "Unique", "none", 1, "Submissions that repeat no earlier one."),
+    Metric("n_counted", "Counted", "higher", 1, "Candidates that pass every gate."),
+    Metric("n_dft", "With DFT", "higher", 1, "Counted candidates with at least one DFT value."),
+    Metric("ended_by_stagnation", "Stagnated", "none", 1, "1 if the run ended by stagnation."),
+    Metric("ended_by_tokens", "Out of tokens", "none", 1, "1 if the run ended at the token budget."),
+    Metric("pinned_harness", "Pinned harness", "none", 1, "1 if the log states the protocol's agent harness."),
+)
+NOVEL_METRICS = (
+    Metric("n_novel", "Novel", "none", 1, "Unique submissions that are not in the Materials Project."),
+    Metric("n_recipe", "With a recipe", "none", 1, "Novel submissions whose recipe is within the rules."),
+    Metric("n_stable", "Stable", "none", 1, "Of those, the ones that pass the prescreen."),
+)
+KNOWN_METRICS = (Metric("n_known", "In the table", "none", 1, "Submissions that are in the reference table."),)
 
 
-class ParetoDiscovery(TaskKind):
+class ParetoDiscovery(
+    TaskKind,
+    abilities.PreparesSettings,
+    abilities.NamesSources,
+    abilities.HasCompanions,
+    abilities.HasCandidates,
+    abilities.RunsPotential,
+    abilities.HasRulings,
+    abilities.HasBestPossible,
+    abilities.HasOwnSplits,
+):
     output = "run_log"
     evidence_name = "dft"
     suffixes = (".jsonl", ".jsonl.gz")
@@ -27,19 +55,22 @@ class ParetoDiscovery(TaskKind):
     def uses_potential(self, task: Task) -> bool:
         return "prescreen" in task.settings
 
-    def resolve_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
-        return task_settings.resolve(task.settings, include)
+    def prepare_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
+        return task_settings.prepare(task.settings, include)
 
-    def metric_ids(self, task: Task) -> Collection[str]:
-        gates = ("novel", "recipe", "stable") if self.uses_potential(task) else ("known",)
-        return {*COMMON, *(f"n_{name}" for name in ("submitted", "unique", *gates, "counted", "dft"))}
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        yield from METRICS
+        yield from NOVEL_METRICS if self.uses_potential(task) else KNOWN_METRICS
+
+    def properties_used(self, task: Task) -> Sequence[str]:
+        return ()
 
     def sources(self, task: Task) -> Sequence[str]:
         return task_settings.sources(task.settings)
 
-    def rulings(self, task: Task, data: Dataset) -> str | None:
+    def rulings(self, task: Task, data: Dataset) -> str:
         path = task_settings.verdicts_path(data.protocol)
-        return sha256(path) if "novelty" in task.settings and path.exists() else None
+        return sha256(path) if "novelty" in task.settings and path.exists() else ""
 
     def companions(self, path: Path) -> Sequence[str]:
         log = read_run_log(path)
@@ -88,6 +119,7 @@ class ParetoDiscovery(TaskKind):
             metrics={**scores.metrics, "pinned_harness": is_pinned},
             warnings=warnings,
             models=gates.models if isinstance(gates, NovelGates) else {},
+            libraries=gates.libraries if isinstance(gates, NovelGates) else {},
         )
 
     def _known_points(self, task: Task, data: Dataset) -> list[tuple[float, float]]:
@@ -103,9 +135,8 @@ class ParetoDiscovery(TaskKind):
         from scoring.kinds.pareto_discovery.area import front, hypervolume
 
         points = self._known_points(task, data)
-        return hypervolume(
-            points
-        ), f"The reference table has {len(points):,} materials, {len(front(points))} of them on its front."
+        why = f"The reference table has {len(points):,} materials, {len(front(points))} of them on its front."
+        return hypervolume(points), why
 
     def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
         return "compositions", {}  # discovery has no splits

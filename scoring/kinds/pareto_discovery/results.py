@@ -6,6 +6,7 @@ from typing import Any
 from scoring import plots
 from scoring.kinds.base import Scores, Verdict
 from scoring.kinds.pareto_discovery.area import Point, Progress, front, hypervolume, scaled
+from scoring.kinds.pareto_discovery.figures import pareto_plot, progress_plot
 from scoring.kinds.pareto_discovery.recipes import recipe_text
 from scoring.kinds.pareto_discovery.replay import DFT, Step
 from scoring.readers.structures import drawable
@@ -29,24 +30,20 @@ def results(
         "ended_by_tokens": progress.ending == "tokens",
     } | {f"n_{gate}": count for gate, count in passed.items()}
 
-    advisory = " (prescreen values, advisory)" if "prescreen" in settings else ""
-    titles = [
-        f"{a['label']} / {a['anchor']:g}" if a["better"] == "higher" else f"{a['anchor']:g} / {a['label']}"
-        for a in axes
-    ]
     areas = [hypervolume([scaled(s.values, axes) for s in steps[: n + 1] if s.values]) for n in range(len(steps))]
+    formulas = {point: step.passage.formula for step, point in counted}
+    advisory = " (prescreen values, advisory)" if "prescreen" in settings else ""
+    funnel = {"Submitted": len(steps)} | {f"and {gate}": count for gate, count in passed.items()}
     figures = [
-        plots.pareto(
+        pareto_plot(
             f"Each run's Pareto staircase{advisory}",
-            titles,
-            [a["anchor_name"] for a in axes],
+            [_axis_title(axis) for axis in axes],
+            [axis["anchor_name"] for axis in axes],
             front(known),
-            front(points),
+            [{point: formulas[point] for point in front(points)}],
         ),
-        plots.curve(f"Hypervolume after each submission{advisory}", ["Submission", "Hypervolume"], areas),
-        plots.bars(
-            "Through the gates", "Submissions", {"Submitted": len(steps)} | {f"and {g}": n for g, n in passed.items()}
-        ),
+        progress_plot(f"Hypervolume after each submission{advisory}", [areas]),
+        plots.funnel("Through the gates", "Submissions", funnel),
     ]
     verdicts = [_verdict(step, settings) for step in steps]
     items: dict[str, Sequence[Any]] = {
@@ -56,6 +53,11 @@ def results(
     }
     items |= {axis["property"]: [step.values.get(axis["property"]) for step in steps] for axis in axes}
     return Scores(metrics, items, plots=figures, verdicts=verdicts)
+
+
+def _axis_title(axis: Mapping[str, Any]) -> str:
+    label, anchor = axis["label"], f"{axis['anchor_name']}'s {axis['anchor']:g}"
+    return f"{label} / {anchor}" if axis["better"] == "higher" else f"{anchor} / {label}"
 
 
 def _verdict(step: Step, settings: Mapping[str, Any]) -> Verdict:
@@ -83,6 +85,7 @@ def _verdict(step: Step, settings: Mapping[str, Any]) -> Verdict:
         else "Adds area."
         if step.has_gained
         else "Counts, but is dominated."
+        + " The source's values are shown only where they shape the front." * bool(passage.material_id)
     )
     cell = drawable(passage.crystal.structure) if passage.crystal else None
     return Verdict(passage.submission.id[:100], passage.formula, not passage.objection, reason, values, cell, links)

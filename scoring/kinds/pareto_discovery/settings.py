@@ -56,7 +56,7 @@ SCHEMA = keys(
 ) | {"dependentRequired": {"prescreen": ["novelty", "max_temperature_c"]}}
 
 
-def resolve(settings: Mapping[str, Any], include: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
+def prepare(settings: Mapping[str, Any], include: Callable[[str], dict[str, Any]]) -> dict[str, Any]:
     """The settings, with the weights of the permittivity model as `rules`, checked against their pin."""
     properties = {axis["property"] for axis in settings["axes"]}
     if properties != settings["reference"]["values"].keys():

@@ -1,64 +1,59 @@
 """The potential kind. ASE is imported where it is used, because every protocol load comes through here."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError
 from scoring.files import digest
-from scoring.kinds.base import SPLIT_SETTINGS, Options, Scores, TaskKind
+from scoring.kinds.abilities import HasCompanions, HasOwnSplits, NamesSources, PreparesSettings
+from scoring.kinds.base import Options, Scores, TaskKind
 from scoring.kinds.potential.jarvis import jarvis_files
-from scoring.physics.atomic_energies import frame_offsets, parse_atomic_energies, parse_species
-from scoring.protocols.model import SPLITS, Task
-from scoring.readers.schemas import COUNT, NUMBER, TEXT, keys, list_of, mapping_of
+from scoring.kinds.potential.settings import Settings
+from scoring.physics.atomic_energies import frame_offsets, parse_atomic_energies
+from scoring.protocols.model import Metric, Task
 
-TARGETS = ("energy", "forces", "stress")
-ORDER = list_of({"enum": ["xx", "yy", "zz", "yz", "xz", "xy"]}, 6) | {"uniqueItems": True}
-FILE = keys(
-    {"source": TEXT},
-    {"id_prefix": TEXT, "first_number": COUNT, "stress_order": ORDER, "stress_order_by_group": mapping_of(ORDER)},
-)
-FIELDS = keys({"structure": TEXT}, dict.fromkeys(("id", "group", *TARGETS), TEXT))
-LAYOUT = keys({"fields": FIELDS, "files": list_of(FILE)}, {"stress_divisor": NUMBER})
+# Each scored quantity: its label, the target that gives its unit, and what its errors are taken over.
+QUANTITIES = {
+    "energy": ("Energy", "energy", "the frames' energies"),
+    "energy_aligned": ("Aligned energy", "energy", "the frames' energies, after fitting one offset for each element"),
+    "forces": ("Force", "forces", "all force components"),
+    "stress": ("Stress", "stress", "all nine entries of the stress tensor"),
+}
+ERRORS = {"mae": "Mean absolute error", "mse": "Mean squared error", "rmse": "Root of the mean squared error"}
 
 
-class PotentialErrors(TaskKind):
+class PotentialErrors(TaskKind, PreparesSettings, NamesSources, HasCompanions, HasOwnSplits):
     suffixes = (".extxyz", ".xyz", ".extxyz.gz", ".xyz.gz", ".gz", ".zip")
-    settings_schema: ClassVar[Mapping[str, Any]] = keys(
-        {},
-        SPLIT_SETTINGS
-        | {
-            "energy_per_atom": {"type": "boolean"},
-            "atomic_energies": {},
-            "species": {},
-            "units": keys({}, dict.fromkeys(TARGETS, TEXT)),
-            "frames": keys({}, dict.fromkeys(SPLITS, LAYOUT)),
-        },
-    )
+    settings_type = Settings
 
-    def resolve_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
+    def prepare_settings(self, task: Task, include: Callable[[str], dict[str, Any]]) -> Mapping[str, Any]:
         if task.headline.id == "n_evaluated":
             raise InputError("n_evaluated is the same for every row. Make an error the headline.")
-        per_atom, species = task.settings.get("energy_per_atom", True), parse_species(task.settings.get("species"))
-        units = {"energy": "eV/atom" if per_atom else "eV", "forces": "eV/Å", "stress": "eV/Å³"}
-        return dict(task.settings) | {
-            "energy_per_atom": per_atom,
-            "species": species,
-            "atomic_energies": parse_atomic_energies(task.settings.get("atomic_energies"), species),
-            "units": units | task.settings.get("units", {}),
-        }
+        settings = task.settings_as(Settings)
+        parse_atomic_energies(settings.atomic_energies, settings.elements)  # so that their faults show now
+        return task.settings
 
-    def metric_ids(self, task: Task) -> Collection[str]:
-        errors = {f"{target}_{name}" for target in (*TARGETS, "energy_aligned") for name in ("mae", "mse", "rmse")}
-        return errors | {"n_evaluated"}
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        settings = task.settings_as(Settings)
+        for quantity, (label, target, entries) in QUANTITIES.items():
+            for name, words in ERRORS.items():
+                unit = f"({settings.unit(target)})²" if name == "mse" else settings.unit(target)
+                digits = 5 if target == "stress" else 4
+                definition = f"{words} over {entries}."
+                yield Metric(f"{quantity}_{name}", f"{label} {name.upper()}", "lower", digits, definition, unit)
+        yield Metric("n_evaluated", "Frames", "none", 0, "Number of test frames scored.", show=False)
+
+    def properties_used(self, task: Task) -> Sequence[str]:
+        return ()
 
     def sources(self, task: Task) -> Sequence[str]:
-        return [file["source"] for layout in task.settings.get("frames", {}).values() for file in layout["files"]]
+        return [file.source for split in task.settings_as(Settings).frames.values() for file in split.files]
 
-    def is_output(self, path: Path) -> bool:
-        return path.is_file() or bool(jarvis_files(path))
+    def takes_folder(self, path: Path) -> bool:
+        return bool(jarvis_files(path))
 
     def companions(self, path: Path) -> Sequence[str]:
         return [file.relative_to(path).as_posix() for file in jarvis_files(path)] if path.is_dir() else []
@@ -70,7 +65,8 @@ class PotentialErrors(TaskKind):
 
         references = reference_frames(task, data, task.test_split)
         try:
-            frame_offsets(task.settings["atomic_energies"], [frame for frame in references if "energy" in frame.values])
+            with_energies = [frame for frame in references if "energy" in frame.values]
+            frame_offsets(task.settings_as(Settings).reference_energies, with_energies)
         except InputError as error:
             raise UnavailableError(f"The protocol {data.protocol.version} is faulty: {error}") from error
         train_ids = cache(lambda: {frame.id for frame in reference_frames(task, data, task.train_split)})
@@ -79,8 +75,8 @@ class PotentialErrors(TaskKind):
     def _splits(self, task: Task, data: Dataset) -> dict[str, Any]:
         from scoring.kinds.potential.references import reference_frames
 
-        names = [name for name in SPLITS if name in task.settings.get("frames", {}) or name in data.pins()]
-        return {name: reference_frames(task, data, name) for name in names or [task.test_split]}
+        names = {*task.settings_as(Settings).frames, *data.split_pins()} - {task.test_split}
+        return {name: reference_frames(task, data, name) for name in (*sorted(names), task.test_split)}
 
     def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
         def fingerprint(atoms: Any) -> str:

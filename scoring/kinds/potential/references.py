@@ -12,19 +12,21 @@ from ase import Atoms
 
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed
+from scoring.kinds.potential.settings import VOIGT, JsonFile, JsonSplit, Settings
 from scoring.protocols.model import Task
 from scoring.readers.frames import Frame, checked_value, parse_extxyz
-
-VOIGT = ["xx", "yy", "zz", "yz", "xz", "xy"]
 
 
 def reference_frames(task: Task, data: Dataset, split: str) -> list[Frame]:
     """The frames of a split, sorted by id. One file may hold several splits: test frames are never in another."""
+    return data.derived(["frames", task.id, split], lambda: _read(task, data, split))
+
+
+def _read(task: Task, data: Dataset, split: str) -> list[Frame]:
+    settings = task.settings_as(Settings)
     try:
-        if layout := task.settings.get("frames", {}).get(split):
-            frames = [
-                frame for file in layout["files"] for frame in _json_frames(data.content(file["source"]), layout, file)
-            ]
+        if layout := settings.frames.get(split):
+            frames = [frame for file in layout.files for frame in _json_frames(data.content(file.source), layout, file)]
             if split != task.test_split:
                 held_out = {frame.id for frame in reference_frames(task, data, task.test_split)}
                 frames = [frame for frame in frames if frame.id not in held_out]
@@ -32,7 +34,7 @@ def reference_frames(task: Task, data: Dataset, split: str) -> list[Frame]:
             frames = parse_extxyz(data.content(split), f"{split}.extxyz")
         if repeated := [key for key, count in Counter(frame.id for frame in frames).items() if count > 1]:
             raise InputError(f"The ids {listed(repeated)} are repeated. Give each frame its own.")
-        if (species := task.settings.get("species")) and (
+        if (species := settings.elements) and (
             others := {symbol for frame in frames for symbol in frame.atoms.symbols.species()} - set(species)
         ):
             raise InputError(f"It holds {listed(sorted(others))}, which 'species' does not list. Add them.")
@@ -42,16 +44,14 @@ def reference_frames(task: Task, data: Dataset, split: str) -> list[Frame]:
     return sorted(frames, key=lambda frame: frame.id)
 
 
-def _json_frames(content: bytes, layout: Mapping[str, Any], file: Mapping[str, Any]) -> Iterator[Frame]:
-    for number, entry in enumerate(json.loads(content), start=int(file.get("first_number", 1))):
-        found = {name: reduce(getitem, path.split("."), entry) for name, path in layout["fields"].items()}
-        identifier, group = str(found.pop("id", f"{file.get('id_prefix', '')}{number}")), found.pop("group", "")
+def _json_frames(content: bytes, layout: JsonSplit, file: JsonFile) -> Iterator[Frame]:
+    for number, entry in enumerate(json.loads(content), start=file.first_number):
+        found = {name: reduce(getitem, path.split("."), entry) for name, path in vars(layout.fields).items() if path}
+        identifier, group = str(found.pop("id", f"{file.id_prefix}{number}")), found.pop("group", "")
         atoms = _atoms(found.pop("structure"))
         if "stress" in found:
-            order = file.get("stress_order_by_group", {}).get(group, file.get("stress_order", VOIGT))
-            found["stress"] = np.array([found["stress"][order.index(part)] for part in VOIGT]) / layout.get(
-                "stress_divisor", 1
-            )
+            order = file.stress_order_by_group.get(group, file.stress_order)
+            found["stress"] = np.array([found["stress"][order.index(part)] for part in VOIGT]) / layout.stress_divisor
         values = {target: checked_value(target, value, len(atoms), identifier) for target, value in found.items()}
         yield Frame(identifier, atoms, values, group)
 

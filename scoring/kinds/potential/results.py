@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from scoring import plots
-from scoring.errors import InputError
+from scoring import limits, plots
+from scoring.errors import InputError, UnavailableError
 from scoring.kinds.base import Scores
+from scoring.kinds.items import fingerprint
 from scoring.kinds.potential.comparison import Comparison, aligned, compare
 from scoring.kinds.potential.predictions import Predictions
+from scoring.kinds.potential.settings import Settings
 from scoring.kinds.potential.suspicions import suspicions
 from scoring.protocols.model import Task
 from scoring.readers.frames import TARGETS, Frame
 from scoring.uncertainty import Sample
 
-MOST_PARTS = 40  # rows of a breakdown
+MOST_PARTS = 40  # rows of a breakdown that the protocol does not ask for
 
 
 def results(task: Task, references: Sequence[Frame], predictions: Predictions) -> Scores:
-    per_atom, atomic_energies = task.settings["energy_per_atom"], task.settings["atomic_energies"]
+    settings = task.settings_as(Settings)
+    per_atom, atomic_energies = settings.energy_per_atom, settings.reference_energies
     compared = {
         target: compare(
             target, references, predictions[target], energy_per_atom=per_atom, atomic_energies=atomic_energies
@@ -46,16 +49,26 @@ def results(task: Task, references: Sequence[Frame], predictions: Predictions) -
         "element": ["-".join(sorted(frame.atoms.symbols.species())) for frame in references],
         "group": [frame.group for frame in references],
     }
+    parts = {title: names for title, names in parts.items() if 1 < len(set(names)) <= MOST_PARTS}
+    parts |= {key: _values_of(key, references) for key in settings.groups}
     return Scores(
         metrics={name: float(statistic()) for name, statistic in statistics.items()} | {"n_evaluated": len(ids)},
         items={"id": ids} | {f"{target}_mae": comparison.frame_errors() for target, comparison in compared.items()},
         uncertainty=Sample(ids, statistics[task.headline.id]),
-        plots=list(_plots(compared, task.settings)),
-        breakdowns={
-            title: _breakdown(names, statistics) for title, names in parts.items() if 1 < len(set(names)) <= MOST_PARTS
-        },
+        plots=list(_plots(compared, settings)),
+        breakdowns={title: _breakdown(names, statistics) for title, names in parts.items()},
+        fingerprint=fingerprint(*(comparison.predicted for comparison in compared.values())),
         warnings=[text for target, comparison in compared.items() for text in suspicions(target, comparison)],
     )
+
+
+def _values_of(key: str, frames: Sequence[Frame]) -> list[str]:
+    values = [frame.group if key == "group" else str(frame.atoms.info.get(key, "")) for frame in frames]
+    if not any(values) or len(set(values)) > limits.GROUPS:
+        raise UnavailableError(
+            f"To group by {key!r}, the test frames need that key, with {limits.GROUPS} values at most."
+        )
+    return values
 
 
 def _breakdown(names: list[str], statistics: Mapping[str, Any]) -> dict[str, dict[str, float]]:
@@ -65,10 +78,10 @@ def _breakdown(names: list[str], statistics: Mapping[str, Any]) -> dict[str, dic
     return {part or "none": {key: x for key, x in row.items() if np.isfinite(x)} for part, row in values.items()}
 
 
-def _plots(compared: Mapping[str, Comparison], settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    energy = "energy" + (" less the atomic energies" if settings["atomic_energies"] else "")
+def _plots(compared: Mapping[str, Comparison], settings: Settings) -> Iterator[plots.Plot]:
+    energy = "energy" + (" less the atomic energies" if settings.reference_energies else "")
     titles = {"energy": energy, "forces": "force components", "stress": "stress components"}
     for target, pair in compared.items():
         yield plots.parity(
-            f"Predicted against reference {titles[target]}", settings["units"][target], pair.reference, pair.predicted
+            f"Predicted against reference {titles[target]}", settings.unit(target), pair.reference, pair.predicted
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -10,12 +11,17 @@ import random
 import sys
 import threading
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import _locations
 import _phonons
 import _potentials
 import _relaxations
+
+# What does the physics, for each potential and for all of them.
+PACKAGES = {"mace": ["mace-torch", "e3nn"], "chgnet": ["chgnet"], "sevennet": ["sevenn", "e3nn"], "upet": ["upet"]}
+SHARED_PACKAGES = ["torch", "ase", "phonopy", "phono3py", "symfc"]
 
 
 class Session:
@@ -27,6 +33,13 @@ class Session:
         if name == "calculator":  # only a user's own benchmark config can name one
             sys.path.append(os.getcwd())  # noqa: PTH109 (sys.path takes text)
         return getattr(_locations, name)(**arguments)
+
+    def versions(self, name: str) -> dict[str, str]:
+        found = {}
+        for package in (*PACKAGES.get(name, ()), *SHARED_PACKAGES):
+            with suppress(importlib.metadata.PackageNotFoundError):
+                found[package] = importlib.metadata.version(package)
+        return found
 
     def load(self, name: str, path: str, model: str, device: str, seed: int, arguments: dict[str, Any]) -> None:
         import numpy as np
@@ -80,6 +93,16 @@ class Session:
         return [{key: np.asarray(value, float).tolist() for key, value in result.items()} for result in results]
 
 
+def is_refusal(error: BaseException) -> bool:
+    """Whether an error is about the numbers in a structure, such as an unknown element or a singular cell.
+
+    Anything else may be the machine's or the environment's: torch reports a lack of memory as a RuntimeError.
+    """
+    is_numerical = isinstance(error, (ValueError, LookupError, ArithmeticError)) and "memory" not in str(error).lower()
+    cause = error.__cause__ or error.__context__
+    return is_numerical and (cause is None or is_refusal(cause))
+
+
 def listen(requests: queue.Queue[str]) -> None:
     """The input ends when the command that asked has gone, and then no work is worth finishing."""
     for line in sys.stdin:
@@ -101,7 +124,11 @@ def main() -> None:
         except _locations.Missing as error:
             answer = {"missing": str(error)}
         except Exception as error:
-            answer = {"error": f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"}
+            answer = {
+                "refused"
+                if is_refusal(error)
+                else "error": f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            }
         print(json.dumps(answer), file=answers, flush=True)
 
 

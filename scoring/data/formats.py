@@ -1,0 +1,73 @@
+"""From a source's bytes to its table, in whichever format the protocol says that it is."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from scoring.data.folds import shuffled_folds, stratified_folds
+from scoring.errors import InputError, blaming_input, listed
+from scoring.files import digest
+from scoring.protocols.data import Folds, Source
+from scoring.readers.tables import Table, parse_table, table_of
+
+
+def source_table(content: bytes, source: Source, required: Sequence[str], optional: Sequence[str]) -> Table:
+    """`required` starts with the column of ids, and goes on with those of the labels."""
+    if source.folds:
+        required = [*required, *filter(None, [source.folds.stratify])]
+    required = list(dict.fromkeys(required))
+    if source.format == "table":
+        table = parse_table(content, f"{source.name}.csv", required, optional)
+    else:
+        with blaming_input(lambda error: f"{source.name} is not in the format {source.format} ({error!r})."):
+            columns = JSON_FORMATS[source.format](content, source.name, required)
+        if missing := [column for column in required if column not in columns]:
+            raise InputError(f"{source.name} has no column {listed(missing)}. It has {listed(columns)}.")
+        table = table_of(source.name, {key: columns[key] for key in (*required, *optional) if key in columns})
+    if source.folds:
+        table.columns[source.folds.column] = _checked_folds(table, required[0], source.folds)
+    return table
+
+
+def _jarvis(content: bytes, split: str, required: Sequence[str]) -> Mapping[str, Sequence[Any]]:
+    """`{split: {id: value}}`, which names no columns and holds one label."""
+    values = json.loads(content)[split]
+    return dict(zip(required, (list(values), list(values.values())), strict=False))
+
+
+def _pandas_json(content: bytes, *_: object) -> Mapping[str, Sequence[Any]]:
+    """`{column: {row: value}}`, as `DataFrame.to_json` writes it."""
+    columns = json.loads(content)
+    rows = list(next(iter(columns.values())))
+    return {heading: [cells[row] for row in rows] for heading, cells in columns.items()}
+
+
+JSON_FORMATS: dict[str, Callable[[bytes, str, Sequence[str]], Mapping[str, Sequence[Any]]]] = {
+    "jarvis": _jarvis,
+    "pandas_json": _pandas_json,
+}
+
+
+def drawn_folds(table: Table, folds: Folds) -> list[str]:
+    if folds.stratify:
+        return list(map(str, stratified_folds(table[folds.stratify], folds.count, folds.seed).tolist()))
+    return list(map(str, shuffled_folds(len(table), folds.count, folds.seed).tolist()))
+
+
+def folds_digest(ids: Sequence[str], folds: Sequence[str]) -> str:
+    return digest(["\n".join(ids), "\n".join(folds)])
+
+
+def _checked_folds(table: Table, id_column: str, folds: Folds) -> list[str]:
+    cells = drawn_folds(table, folds)
+    if (found := folds_digest(table[id_column], cells)) != folds.digest:
+        raise InputError(f"{table.name}: its folds have the digest {found}, not the pinned {folds.digest}.")
+    return cells
+
+
+def check_digest(table: Table, source: Source, id_column: str) -> None:
+    """The digest is of the listed columns in the order of the ids, so that of the file's rows plays no part."""
+    order = sorted(range(len(table)), key=table[id_column].__getitem__)
+    found = digest({column: [table[column][row] for row in order] for column in source.columns})
+    if found != source.digest:
+        raise InputError(f"{table.name}: its columns have the digest {found}, not the pinned {source.digest}.")

@@ -1,0 +1,154 @@
+"""Classification: a table with a predicted class for every test material, or the probability of the positive one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from scoring import limits, plots
+from scoring.data.dataset import Dataset
+from scoring.errors import InputError, UnavailableError, listed, quoted, raise_problems
+from scoring.kinds.base import Options, Scores, TaskKind
+from scoring.kinds.items import ItemSettings, fingerprint, item_scores
+from scoring.kinds.predictions import read_predictions, require_label_type
+from scoring.metrics import classes as metrics
+from scoring.protocols.data import Property
+from scoring.protocols.model import Metric, Task
+from scoring.readers.classes import Classes
+from scoring.readers.tables import Table
+from scoring.uncertainty import Statistic
+
+THRESHOLD = 0.5  # a probability above it predicts the positive class
+MOST_DRAWN_CLASSES = 30
+DEFINITIONS = {
+    "accuracy": ("Accuracy", "Share of the items whose class is predicted correctly."),
+    "balanced_accuracy": ("Balanced accuracy", "Mean, over the classes, of the share predicted correctly."),
+    "f1": ("F1", "F1 score of the positive class. Where no class is the positive one, the mean over the classes."),
+    "mcc": ("MCC", "Matthews correlation coefficient: 1 is perfect, and 0 is chance."),
+    "roc_auc": ("ROC-AUC", "Area under the ROC curve. It needs probabilities, and is empty for predicted classes."),
+}
+
+
+@dataclass(frozen=True)
+class Settings(ItemSettings):
+    positive: str | int | bool | None = None  # one of two classes; by default True or 1, if the labels are those
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One property, in the order of the test items, with its classes as numbers."""
+
+    label: Property
+    classes: Classes
+    reference: np.ndarray
+    values: np.ndarray
+    probabilities: np.ndarray | None
+
+    def statistics(self, rows: np.ndarray) -> dict[str, Statistic]:
+        pair = (self.reference[rows], self.values[rows])
+        statistics = {
+            "accuracy": partial(metrics.accuracy, *pair),
+            "balanced_accuracy": partial(metrics.balanced_accuracy, *pair),
+            "f1": partial(metrics.binary_f1 if self.classes.has_positive else metrics.macro_f1, *pair),
+            "mcc": partial(metrics.matthews_correlation, *pair),
+        }
+        if self.probabilities is not None:
+            statistics["roc_auc"] = partial(metrics.roc_auc, pair[0], self.probabilities[rows])
+        return {f"{name}_{self.label.id}": statistic for name, statistic in statistics.items()}
+
+    def named(self, numbers: np.ndarray) -> list[str]:
+        return [self.classes.names[number] for number in numbers.tolist()]
+
+
+class Classification(TaskKind):
+    settings_type = Settings
+    label_type = "class"
+
+    def default_metrics(self, task: Task) -> Iterator[Metric]:
+        several = len(_scored_properties(task)) > 1
+        for label in task.labels.values():
+            for name, (title, definition) in DEFINITIONS.items():
+                yield Metric(
+                    f"{name}_{label.id}", f"{title} {label.title}" if several else title, "higher", 4, definition
+                )
+        yield Metric("n_evaluated", "Items", "none", 0, "Number of test items scored.", show=False)
+
+    def properties_used(self, task: Task) -> Sequence[str]:
+        require_label_type(task, properties := _scored_properties(task), "class")
+        return properties
+
+    def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
+        problems: list[str] = []
+        table, rows = read_predictions(task, data, path, [], ["pred", "prob"], problems)
+        predicted = [_predicted(task, data, table, rows, key, problems) for key in task.labels]
+        raise_problems(problems)
+
+        def statistics(rows: np.ndarray) -> dict[str, Statistic]:
+            return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
+
+        test = data.split(task.test_split)
+        return replace(
+            item_scores(task, test, statistics),
+            items={"id": test.ids} | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
+            plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
+            warnings=[text for each in predicted for text in _warnings(each)],
+            fingerprint=fingerprint(*(x.values if x.probabilities is None else x.probabilities for x in predicted)),
+        )
+
+
+def _scored_properties(task: Task) -> list[str]:
+    return [key for key in task.labels if any(f"{name}_{key}" in task.metrics for name in DEFINITIONS)]
+
+
+def task_classes(task: Task, data: Dataset, key: str) -> Classes:
+    """Those of every split, since a model may rightly predict one that no test item has."""
+    positive = task.settings_as(Settings).positive
+    labels = {label for name in data.split_names() for label in data.split(name).labels[key]}
+    try:
+        if len(labels) > limits.GROUPS:
+            raise ValueError(f"it has more than {limits.GROUPS} classes")
+        return Classes.of(labels, None if positive is None else str(positive))
+    except ValueError as error:
+        raise UnavailableError(f"The property {key} of {data.protocol.version} is faulty: {error}.") from error
+
+
+def _predicted(task: Task, data: Dataset, table: Table, rows: list[int], key: str, problems: list[str]) -> Predicted:
+    classes, probabilities = task_classes(task, data, key), None
+    if f"prob_{key}" in table.columns and classes.has_positive:
+        written = table.numbers(f"prob_{key}", problems)
+        for row in np.flatnonzero((written < 0) | (written > 1)).tolist():
+            problems.append(f"{table.at(row)}: prob_{key} is {written[row]:g}. Give a probability from 0 to 1.")
+        probabilities = written[rows]
+    if f"pred_{key}" in table.columns:
+        cells = table[f"pred_{key}"]
+        numbers = classes.numbers(cells)
+        remedy = (
+            f"Use one of: {listed(classes.names)}." + f" A probability goes under prob_{key}." * classes.has_positive
+        )
+        for row in np.flatnonzero(numbers < 0).tolist():
+            problems.append(f"{table.at(row)}: pred_{key} {quoted(cells[row])} is no class. {remedy}")
+        values = numbers[rows]
+    elif probabilities is not None:
+        values = (probabilities > THRESHOLD).astype(int)
+    elif classes.has_positive:
+        raise InputError(f"{table.name} has no column pred_{key} or prob_{key}. Give classes, or probabilities.")
+    else:
+        cause = "A probability is of no use where the protocol names no one of two classes as 'positive'."
+        raise InputError(f"{table.name} has no column pred_{key}. Give each item's class. {cause}")
+    reference = classes.numbers(data.split(task.test_split).labels[key])
+    return Predicted(task.labels[key], classes, reference, values, probabilities)
+
+
+def _confusion(predicted: Predicted) -> plots.Plot:
+    names = predicted.classes.names
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, (predicted.values, predicted.reference), 1)
+    axes = plots.Axis("Reference"), plots.Axis("Predicted")
+    return plots.Plot(f"Confusion matrix: {predicted.label.title}", *axes, [plots.heat_map(names, names, counts)])
+
+
+def _warnings(predicted: Predicted) -> Iterator[str]:
+    if len(predicted.values) >= 100 and (predicted.values == predicted.reference).all():
+        yield f"Every {predicted.label.title} is right, which is too good to be true. Check for leaked test labels."

@@ -1,0 +1,114 @@
+"""Scoring that is made of test items: matching a table's ids to them, and folds, groups and the bootstrap."""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from scoring import limits
+from scoring.data.dataset import Split
+from scoring.errors import UnavailableError, raise_problems
+from scoring.kinds.base import Scores
+from scoring.protocols.model import Task
+from scoring.readers.ids import match_ids
+from scoring.readers.tables import Table, read_table
+from scoring.uncertainty import FoldedSample, Sample, Statistic
+
+# Given the rows of some items, each metric as a function of how often those items count.
+Statistics = Callable[[np.ndarray], Mapping[str, Statistic]]
+
+
+@dataclass(frozen=True)
+class ItemSettings:
+    """Derive a kind's settings from this if it scores with `mean_scores`, which then heeds both."""
+
+    folds: str | None = None
+    groups: list[str] = field(default_factory=list)
+
+
+def read_items(path: Path, ids: Sequence[str], columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """The named columns of a table that has a row for each of `ids`, in their order."""
+    table = read_table(path, ["id", *columns], optional)
+    problems: list[str] = []
+    rows = match_ids(table["id"], ids, table.name, table.at, problems)
+    raise_problems(problems)
+    return table.select(rows)
+
+
+def mean_scores(task: Task, split: Split, values: Mapping[str, Sequence[float] | np.ndarray]) -> Scores:
+    """Scores whose metrics are means. `values` has, for each metric, a value for each of the split's items."""
+    arrays = {name: np.asarray(column, float) for name, column in values.items()}
+
+    def statistics(rows: np.ndarray) -> dict[str, Statistic]:
+        return {name: Sample.mean([], array[rows]).statistic for name, array in arrays.items()}
+
+    items = {"id": split.ids} | {name: array.tolist() for name, array in arrays.items()}
+    return item_scores(task, split, statistics, items=items)
+
+
+def item_scores(
+    task: Task,
+    split: Split,
+    statistics: Statistics,
+    counted: Mapping[str, np.ndarray] | None = None,
+    items: Mapping[str, Sequence] | None = None,
+) -> Scores:
+    """The metrics, their breakdowns, and the headline's sample.
+
+    With folds, a metric is the unweighted mean over them. A group's items are pooled whatever their folds. `counted`
+    marks the items of each metric that is a count, and so is added up.
+    """
+    counts = {"n_evaluated": np.ones(len(split.ids), bool), **(counted or {})}
+
+    def evaluated(rows: np.ndarray) -> dict[str, float]:
+        ones, wanted = np.ones((1, len(rows))), statistics(rows)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = {name: float(wanted[name](ones)[0]) for name in task.metrics if name in wanted}
+        return values | {name: int(marks[rows].sum()) for name, marks in counts.items() if name in task.metrics}
+
+    folds = _parts(split, task.folds) if task.folds else {"": np.arange(len(split.ids))}
+    by_fold = {name: evaluated(rows) for name, rows in folds.items()}
+    first, *_ = by_fold.values()
+    metrics = {name: float(np.mean([values[name] for values in by_fold.values()])) for name in first}
+    metrics |= {name: int(marks.sum()) for name, marks in counts.items()}
+
+    breakdowns = {task.folds: by_fold} if task.folds else {}
+    for column in task.groups:
+        breakdowns[column] = {name: evaluated(rows) for name, rows in _parts(split, column).items()}
+    return Scores(metrics, items or {}, _sample(task, split, statistics, folds), breakdowns=defined(breakdowns))
+
+
+def _sample(task: Task, split: Split, statistics: Statistics, folds: Mapping[str, np.ndarray]) -> Sample | None:
+    samples = []
+    for rows in folds.values():
+        if not (statistic := statistics(rows).get(task.headline.id)):
+            return None
+        samples.append(Sample([split.ids[row] for row in rows.tolist()] if task.folds else split.ids, statistic))
+    return FoldedSample.of(samples) if task.folds else samples[0]
+
+
+def _parts(split: Split, column: str) -> dict[str, np.ndarray]:
+    """The rows with each value of a column."""
+    if column not in split.columns:
+        raise UnavailableError(f"The task's settings name the column {column!r}, which its data lacks. Add it.")
+    names, numbers = np.unique(np.array(split.columns[column]), return_inverse=True)
+    if len(names) > limits.GROUPS:
+        raise UnavailableError(f"The column {column!r} has more than {limits.GROUPS} values. Group by a coarser one.")
+    return {str(name) or "none": np.flatnonzero(numbers == number) for number, name in enumerate(names)}
+
+
+def defined(breakdowns: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, dict[str, dict[str, float]]]:
+    """Without the values that a part leaves undefined."""
+    return {
+        title: {part: {key: x for key, x in values.items() if math.isfinite(x)} for part, values in parts.items()}
+        for title, parts in breakdowns.items()
+    }
+
+
+def fingerprint(*predicted: np.ndarray) -> str:
+    """The same for the same predictions, in whatever order, format or precision beyond seven digits they came."""
+    with np.errstate(over="ignore"):
+        return hashlib.sha256(b"".join((array.astype("<f4") + 0).tobytes() for array in predicted)).hexdigest()

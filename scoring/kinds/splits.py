@@ -1,0 +1,32 @@
+"""A task's splits, for measuring their overlap and for exporting them."""
+
+from scoring.data.dataset import Dataset, Split
+from scoring.data.overlap import composition_keys
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import HasOwnSplits
+from scoring.protocols.model import Task
+from scoring.readers.tables import format_table
+
+
+def split_contents(task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
+    if isinstance(kind := find_kind(task.kind), HasOwnSplits):
+        return kind.split_contents(task, data)
+    return "compositions", {name: composition_keys(data.split(name)) for name in data.split_names()}
+
+
+def exported(task: Task, data: Dataset) -> dict[str, bytes]:
+    """A table is passed on as it is. What was read from another format, or was given folds, is written as CSV."""
+    if isinstance(kind := find_kind(task.kind), HasOwnSplits):
+        return kind.exported(task, data)
+    files = {}
+    for name in data.split_names():
+        source, split = data.layout.sources.get(name), data.split(name)
+        is_table = source is None or (source.format == "table" and not source.folds)
+        files[f"{name}.csv"] = data.content(name) if is_table else format_table(split_columns(split)).encode()
+    return files
+
+
+def split_columns(split: Split) -> dict[str, list]:
+    described = {"formula": split.formulas, "cif": split.structures}
+    labels = {key: values.tolist() for key, values in split.labels.items()}
+    return {"id": split.ids} | {key: cells for key, cells in described.items() if cells} | split.columns | labels

@@ -1,0 +1,56 @@
+"""Metrics of predicted classes, which are numbered from 0. None has a unit."""
+
+import numpy as np
+
+
+def _tallies(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """For each class: the items that are in it, that are predicted to be, and both."""
+    classes = np.arange(max(reference.max(), predicted.max(), 1) + 1)
+    is_in, is_predicted = reference[:, None] == classes, predicted[:, None] == classes
+    return [weights @ marks for marks in (is_in, is_predicted, is_in & is_predicted)]
+
+
+def _mean_where_defined(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    ratios = numerators / np.where(denominators > 0, denominators, 1)
+    return ratios.sum(axis=-1) / (denominators > 0).sum(axis=-1)
+
+
+def accuracy(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights @ (reference == predicted) / weights.sum(axis=-1)
+
+
+def balanced_accuracy(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean recall of the classes that the references have."""
+    actual, _, both = _tallies(reference, predicted, weights)
+    return _mean_where_defined(both, actual)
+
+
+def binary_f1(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of class 1."""
+    actual, called, both = _tallies(reference, predicted, weights)
+    return 2 * both[..., 1] / (actual + called)[..., 1]
+
+
+def macro_f1(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean F1 of the classes that the references or the predictions have."""
+    actual, called, both = _tallies(reference, predicted, weights)
+    return _mean_where_defined(2 * both, actual + called)
+
+
+def matthews_correlation(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """It is 0 where the references or the predictions have only one class."""
+    actual, called, both = _tallies(reference, predicted, weights)
+    total = weights.sum(axis=-1)
+    covariance = both.sum(axis=-1) * total - (actual * called).sum(axis=-1)
+    variances = (total**2 - (actual**2).sum(axis=-1)) * (total**2 - (called**2).sum(axis=-1))
+    return covariance / np.sqrt(np.where(variances > 0, variances, np.inf))
+
+
+def roc_auc(reference: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The chance that an item of class 1 has a higher probability than one of class 0. A tie counts half."""
+    order = np.argsort(probability)
+    starts = np.unique(probability[order], return_index=True)[1]
+    ordered, is_positive = weights[..., order], reference[order] == 1
+    positives, negatives = (np.add.reduceat(ordered * marks, starts, axis=-1) for marks in (is_positive, ~is_positive))
+    beaten = negatives.cumsum(axis=-1) - negatives / 2
+    return (positives * beaten).sum(axis=-1) / (positives.sum(axis=-1) * negatives.sum(axis=-1))

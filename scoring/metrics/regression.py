@@ -1,0 +1,57 @@
+"""Metrics of predicted numbers. They are in the unit of the values unless stated."""
+
+import numpy as np
+
+Z95 = 1.959963984540054  # the normal distribution's 97.5% point
+
+
+def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights @ values / weights.sum(axis=-1)
+
+
+def mean_absolute_error(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return mean(np.abs(predicted - reference), weights)
+
+
+def mean_absolute_error_nonzero(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Over the items whose reference is not zero."""
+    return mean_absolute_error(reference, predicted, weights * (reference != 0))
+
+
+def root_mean_squared_error(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.sqrt(mean((predicted - reference) ** 2, weights))
+
+
+def r_squared(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One minus the squared error over that of the references' mean. It has no unit."""
+    centred = reference - np.median(reference)  # keeps the difference below exact for constant references
+    variation = weights @ centred**2 - (weights @ centred) ** 2 / weights.sum(axis=-1)
+    return 1 - weights @ (predicted - reference) ** 2 / variation
+
+
+def mean_absolute_percentage_error(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As a fraction, over the items whose reference is not zero."""
+    relative = np.abs(predicted - reference) / np.where(reference == 0, 1, np.abs(reference))
+    return mean(relative, weights * (reference != 0))
+
+
+def max_error(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (np.abs(predicted - reference) * (weights > 0)).max(axis=-1)
+
+
+def symmetric_relative_error(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of 2|p - t| / (|p| + |t|), from 0 to 2. Two zeros give 0, and a prediction that is NaN gives 2."""
+    sizes = np.abs(predicted) + np.abs(reference)
+    return mean(np.nan_to_num(2 * np.abs(predicted - reference) / np.where(sizes == 0, 1, sizes), nan=2), weights)
+
+
+def negative_log_likelihood(
+    reference: np.ndarray, predicted: np.ndarray, deviation: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Of the references, under normal distributions around the predictions, in nats for each item."""
+    return mean(np.log(deviation * np.sqrt(2 * np.pi)) + ((reference - predicted) / deviation) ** 2 / 2, weights)
+
+
+def coverage95(reference: np.ndarray, predicted: np.ndarray, deviation: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of references within 1.96 standard deviations of their prediction."""
+    return mean((np.abs(reference - predicted) <= Z95 * deviation).astype(float), weights)
