@@ -38,6 +38,7 @@ nav:
       - Agents and DFT: docs/agents.md
       - Maintaining a board: docs/maintaining.md
       - A board of your own: docs/own-board.md
+      - Write a task kind: docs/task-kinds.md
       - Commands and API: docs/reference.md
       - Architecture: docs/architecture.md
       - Performance: docs/performance.md

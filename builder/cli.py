@@ -10,21 +10,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from builder.kind_flags import add_kind_flags
 from builder.records.model import LEVELS
 from scoring import __version__
 from scoring.errors import MatboardError
-
-OUTPUT_FLAGS = {
-    "predictions": "predictions for the test split",
-    "candidates": "candidates.csv, with the CIFs beside it",
-    "latents": "latents.npz",
-    "run_log": "a discovery run, as JSON Lines",
-}
-SPACES = ("encoder", "projection")
-
-
-def output_flag(output: str) -> str:
-    return "--" + output.replace("_", "-")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -56,11 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     sub = scorer("score", "Score one output file, and print its metrics as JSON.")
     sub.add_argument("dataset", metavar="DATASET_OR_VERSION")
     sub.add_argument("--task", required=True)
-    files = sub.add_mutually_exclusive_group(required=True)
-    for flag, text in OUTPUT_FLAGS.items():
-        files.add_argument(output_flag(flag), type=Path, metavar="F", help=text)
-    sub.add_argument("--stability", type=Path, metavar="F", help="use these energies (id, dHf); verifies nothing")
-    sub.add_argument("--alignment-space", choices=SPACES, help="the space that the latents are in")
+    add_kind_flags(sub, sub.add_mutually_exclusive_group(required=True), for_record=False)
 
     sub = scorer("run", "Run a built-in method, and write its outputs and its record.")
     sub.add_argument("dataset", metavar="DATASET_OR_VERSION")
@@ -137,7 +122,7 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     dft.add_argument("--retry", action="store_true", help="run the failed jobs again")
     dft.add_argument("--out", type=Path, metavar="DIR", help="for eps: keep the outputs there")
     for sub in (prescreen, novelty, agent, dft):
-        sub.add_argument("--protocol", default="thermal-dielectric", metavar="DATASET_OR_VERSION")
+        sub.add_argument("--protocol", metavar="DATASET_OR_VERSION", help="default: Matboard's discovery board")
 
     sub = command("grade", "Have language models grade a run's recipes against the rubric.", root=False)
     sub.add_argument("run_log", type=Path, metavar="RUN_LOG")
@@ -148,10 +133,6 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("dataset", nargs="?", metavar="DATASET_OR_VERSION")
     sub.add_argument("--task")
     files = sub.add_mutually_exclusive_group()
-    for flag, text in OUTPUT_FLAGS.items():
-        files.add_argument(
-            output_flag(flag), type=Path, nargs="+", metavar="F", help=f"{text}; one for each training run"
-        )
     files.add_argument("--url", help="the address of outputs that are held elsewhere")
     files.add_argument("--issue-event", type=Path, metavar="F", help="take everything from a submission issue's event")
     sub.add_argument("--name", help="the method's name")
@@ -163,7 +144,6 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--training-data", metavar="TEXT")
     sub.add_argument("--test-in-training", type=str.lower, choices=("yes", "no", "true", "false"))
     sub.add_argument("--zero-shot", choices=("yes", "no"), help="yes if it was not fitted to this dataset")
-    sub.add_argument("--alignment-space", choices=SPACES)
     for link in ("paper", "code", "weights"):
         sub.add_argument(f"--{link}", metavar="URL")
     sub.add_argument("--submitter", metavar="NAME")
@@ -173,6 +153,7 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--evidence", action="append", metavar="LOCATION", help="a folder of the repository, or a URL")
     sub.add_argument("--notes")
     sub.add_argument("--replace", action="store_true", help="replace the outputs that the record has for this task")
+    add_kind_flags(sub, files, for_record=True)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -203,6 +184,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(f"error: {error}. Check the path, its permissions and the free space.", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("error: Out of memory. Free some, or lower --jobs.", file=sys.stderr)
+        return 3
     except KeyboardInterrupt:
         print("Interrupted. What was finished is kept.", file=sys.stderr)
         return 130

@@ -112,7 +112,10 @@ class ToyBoard:
 
     def has_receipt(self, identifier):
         verifier = self.verifier()
-        return verifier.stored(next(verifier.record_subjects(verifier.repository.find(identifier)[0]))) is not None
+        return (
+            verifier.committed_receipt(next(verifier.record_subjects(verifier.repository.find(identifier)[0])))
+            is not None
+        )
 
 
 class DesignBoard:

@@ -14,7 +14,7 @@ from builder.records.repository import read_repository
 from scoring.data import download
 from scoring.data.sources import find_local
 from scoring.protocols.catalogue import read_catalogue
-from scoring.protocols.model import Location, Source
+from scoring.protocols.data import Location, Source
 from tests.boards import REPOSITORY, ToyBoard
 
 settings.register_profile(
@@ -23,14 +23,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Found before the tests move the cache, so that data which the user has fetched counts.
-SOURCES = [source for protocol in read_catalogue(REPOSITORY).protocols.values() for source in protocol.sources.values()]
+SOURCES = [
+    source
+    for protocol in read_catalogue(REPOSITORY).protocols.values()
+    for task in protocol.tasks.values()
+    for source in task.layout.sources.values()
+]
 # Pinned outputs that records name are third-party data too.
 SOURCES += [
     Source(file.url, (Location(file.url, file.sha256),))
     for record in read_repository(REPOSITORY).records
     for file in pinned_files(record)
 ]
-LOCAL_COPIES = [find_local(source.locations) for source in SOURCES]
+LOCAL_COPIES = [find_local(locations) for locations in {source.locations for source in SOURCES}]
 
 
 def pytest_configure():

@@ -9,9 +9,9 @@ from scoring.data.overlap import split_overlap
 from scoring.data.sources import obtain
 from scoring.errors import UnavailableError
 from scoring.files import digest
-from scoring.kinds import find_kind
+from scoring.kinds.splits import split_contents
 from scoring.protocols.catalogue import find_protocol
-from scoring.protocols.model import Location
+from scoring.protocols.data import Location
 from tests.boards import git, snapshot, write
 
 BODY = b"material_id,y\nb,2\na,1\n"
@@ -99,7 +99,7 @@ def test_missing_data_is_exit_code_3(toy, cli):
 
 def test_perov5_overlap(real_data):
     protocol = find_protocol("perov5")
-    contents = find_kind("property_prediction").split_contents(protocol.task("property_prediction"), Dataset(protocol))
+    contents = split_contents(protocol.task("property_prediction"), Dataset(protocol))
     measured = split_overlap(*contents)
     assert measured["sizes"] == {"train": 11356, "val": 3787, "test": 3785}
     assert {"split": "test", "with": "train", "ids": 0, "compositions": 2214} in measured["overlaps"]

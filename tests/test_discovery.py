@@ -244,10 +244,10 @@ def test_a_settled_verdict_needs_no_key_and_lapses_receipts(real_data, cli, tmp_
     assert cli(*command, "--settle").code == 3
 
     def binding():
-        from builder.verification.subjects import task_binding
+        from builder.verification.binding import task_binding
 
         protocol = find_protocol("thermal-dielectric", tmp_path)
-        return task_binding(Dataset(protocol), protocol.task("novel"))
+        return task_binding(protocol.task("novel"), Dataset(protocol, protocol.task("novel")))
 
     class Client:
         """Stands in for mp-api, and knows only diamond."""
@@ -293,7 +293,7 @@ def test_the_boards_rows_are_baselines_over_ten_seeds():
         (record,) = verifier.repository.find(name)
         assert (
             record.method.type == "baseline"
-            and len(verifier.stored(next(verifier.record_subjects(record))).findings["runs"]) == 10
+            and len(verifier.committed_receipt(next(verifier.record_subjects(record))).findings.runs) == 10
         )
 
 

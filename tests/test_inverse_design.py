@@ -71,7 +71,7 @@ def test_by_hand(board):
         | {"dft_hit_rate": 1, "dft_known": 1, "n_sun": 1, "n_delivered": 5, "dhf_median": -0.45}
     )
     assert scores.items["verdict"] == ["not stable", "sun", "not novel", "not novel", "not stable"]
-    assert scores.plots[0]["values"] == [5, 5, 3, 1, 1]
+    assert scores.plots[0].marks[0].x == [5, 5, 3, 1, 1]
 
 
 def test_one_cif_under_many_formulas_counts_once(board):

@@ -90,7 +90,7 @@ def test_what_a_worker_cannot_see_is_scored_here(toy, cli, cluster):
     blind = "from builder.verification import artifacts; artifacts.files_in = lambda *_: {}"
     cluster.client.run(exec, blind)
     result = cli("verify", "a", "--scheduler", cluster.address)
-    assert result.code == 0 and result.err.startswith("Scoring toy/a") and toy.has_receipt("a")
+    assert result.code == 0 and result.err.startswith("Scored toy/a") and toy.has_receipt("a")
 
 
 def test_relaxations_are_the_same_when_a_worker_is_killed(real_data, cluster, tmp_path, monkeypatch):

@@ -26,13 +26,13 @@ NAMES = [f"{target}_{name}" for target in ("energy", "forces", "stress") for nam
 @pytest.mark.parametrize("method", sorted({row["method"] for row in EXPECTED}))
 def test_expected_scores_to_six_digits(real_data, method):
     verifier = Verifier(read_repository(REPOSITORY), fetch=False)
-    findings = verifier.fresh(next(verifier.record_subjects(verifier.repository.find(method)[0]))).findings
-    found = findings["breakdowns"]["element"] | {"all": findings["metrics"]}
+    findings = verifier.rescore(next(verifier.record_subjects(verifier.repository.find(method)[0]))).findings
+    found = findings.breakdowns["element"] | {"all": findings.metrics}
     for row in (row for row in EXPECTED if row["method"] == method):
         expected = {name: float(row[name]) for name in NAMES if row[name]}
         scores = {name: value for name, value in found[row["element"]].items() if name in NAMES and value is not None}
         assert scores == pytest.approx(expected, rel=5e-7)
-    assert findings["warnings"] == []
+    assert findings.warnings == []
 
 
 def emt_frames(count=6):

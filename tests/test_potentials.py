@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from scoring import limits
 from scoring.data.dataset import Dataset
 from scoring.files import sha256
 from scoring.kinds.inverse_design.perovskite import Sites
+from scoring.kinds.inverse_design.settings import design_settings
 from scoring.kinds.inverse_design.stability import StabilityTest, reference_atoms
 from scoring.physics.hull import Hull
 from scoring.physics.potentials import Potential, Relaxed
@@ -56,9 +58,9 @@ def test_the_hull_agrees_with_pymatgen():
 
 
 def test_strict_hull_distances(real_data):
-    settings = STRICT.task(TASK).settings
+    settings = design_settings(STRICT.task(TASK))
     structures = {sites: Sites(*sites).atoms(4.0) for sites in ABOVE_HULL}
-    results = StabilityTest(settings, Dataset(STRICT)).from_potential(Potential(settings["potential"]), structures)
+    results = StabilityTest(settings, Dataset(STRICT)).from_potential(Potential(vars(settings.potential)), structures)
     assert {sites: result.above_hull for sites, result in results.items()} == pytest.approx(
         ABOVE_HULL, abs=HULL_TOLERANCE
     )
@@ -193,12 +195,16 @@ def flaky_python(tmp_path, monkeypatch, cache):
     return path
 
 
-def test_a_crash_or_a_hang_costs_one_candidate(flaky_python, monkeypatch):
+@pytest.mark.parametrize(("element", "cause"), [("Ca", "crashed"), ("Sr", "did not finish")])
+def test_a_crash_or_a_hang_is_no_result_and_the_next_structure_gets_a_new_process(
+    flaky_python, cache, monkeypatch, element, cause
+):
     monkeypatch.setattr(limits, "RELAXATION_SECONDS", 5)
-    structures = {a: Sites(a, "Zr", "O").atoms(4.0) for a in ("Ca", "Ba", "Sr", "La")}
-    results = Potential({"name": "chgnet", "model": "0.3.0"}, str(flaky_python)).relax(structures, SHORT)
-    assert "crashed" in results["Ca"] and "did not finish" in results["Sr"]
-    assert isinstance(results["Ba"], Relaxed) and isinstance(results["La"], Relaxed)
+    potential = Potential({"name": "chgnet", "model": "0.3.0"}, str(flaky_python))
+    with pytest.raises(matboard.UnavailableError, match=cause):
+        potential.relax({"": Sites(element, "Zr", "O").atoms(4.0)}, SHORT)
+    assert not list(cache.glob("relaxations/*"))
+    assert isinstance(potential.relax({"": Sites("Ba", "Zr", "O").atoms(4.0)}, SHORT)[""], Relaxed)
 
 
 def test_a_killed_run_resumes_and_the_cache_knows_the_settings(flaky_python, tmp_path):
@@ -233,7 +239,7 @@ def test_a_killed_run_resumes_and_the_cache_knows_the_settings(flaky_python, tmp
     ],
 )
 def test_a_spoilt_relaxation_is_not_stable(relaxed, failure):
-    settings = {"artefact_threshold": 5, "stability_threshold": 0.1, "require_convergence": True}
+    settings = replace(design_settings(STRICT.task(TASK)), hull=None)
     result = StabilityTest(settings, None)._from_relaxed(relaxed, {"Ba": 0, "Zr": 0, "O": 0})
     assert failure in result.failure and not result.is_stable
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference_metrics
 
 import matboard
-from scoring import metrics
+from scoring.metrics import regression as metrics
 from tests.boards import PUBLISHED, REPOSITORY, TASK, write
 
 # Each metric, its value for references (0, 2, 4) and predictions (1, 2, 1), and an independent implementation.
@@ -119,21 +119,3 @@ def test_meidnets_spelling_of_the_commands(toy):
         assert expected in subprocess.check_output(
             [sys.executable, REPOSITORY / "scripts/benchmarks.py", *arguments], text=True
         )
-
-
-def test_another_package_can_add_a_kind(toy, cli, tmp_path, monkeypatch):
-    write(tmp_path / "plug-1.dist-info/METADATA", "Name: plug\nVersion: 1\n")
-    write(tmp_path / "plug-1.dist-info/entry_points.txt", "[matboard.task_kinds]\nlength = plug:Length\n")
-    write(
-        tmp_path / "plug.py",
-        "import matboard\n"
-        "class Length(matboard.TaskKind):\n"
-        "    def metric_ids(self, task): return task.metrics\n"
-        "    def score(self, task, data, path, options): return matboard.Scores({'mae_y': len(path.read_text())})\n",
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    toy.task["kind"] = "length"
-    toy.save()
-    assert score(toy, cli, "abc").json == {"mae_y": 3, "r2_y": None, "rmse_y": None}
-    toy.add("a", 0.5)
-    assert toy.rows()["a"].rank == 1

@@ -34,9 +34,16 @@ def clone(toy, cli, tmp_path):
 def forge(root, record):
     """Improve a receipt's score, and seal it again."""
     receipt = read_receipt(path := root / f"records/_receipts/toy/{record}/{TASK}.json")
-    write_receipt(
-        path, replace(receipt, findings=receipt.findings | {"metrics": receipt.findings["metrics"] | {"mae_y": 0.1}})
-    )
+    findings = replace(receipt.findings, metrics=receipt.findings.metrics | {"mae_y": 0.1})
+    write_receipt(path, replace(receipt, findings=findings))
+
+
+def add_a_label_column(toy):
+    for path in toy.root.glob("data/toy/*.csv"):
+        header, *rows = path.read_text().splitlines()
+        write(path, "\n".join([f"{header},z", *(f"{row},1" for row in rows)]))
+    toy.card["properties"].append("z")
+    toy.protocol["tasks"].append({"id": "z", "kind": TASK, "metrics": ["mae_z"]})
 
 
 def test_the_report_of_a_good_record(clone, cli):
@@ -71,7 +78,9 @@ def test_a_receipt_must_be_reproduced(clone, cli):
     ("change", "message"),
     [
         (lambda toy: toy.task.update(settings={"split": "train"}), "split, settings"),
-        (lambda toy: toy.task["metrics"][0].update(definition="Other."), "(metrics)"),
+        (lambda toy: toy.task["metrics"][0].update(better="higher"), "(metrics)"),
+        (lambda toy: toy.task["metrics"][0].update(definition="Reworded."), None),
+        (add_a_label_column, None),
         (lambda toy: write(toy.root / "data/toy/test.csv", "material_id,y\n1,1\n"), "(test data)"),
         (lambda toy: toy.protocol.update(version="toy-v2"), "toy-v1 is gone"),
         (lambda toy: toy.task.update(name="Reworded", notes="More."), None),

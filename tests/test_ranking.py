@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import binom, binomtest, bootstrap
 
 from builder.ranking.intervals import lower_differences, score_interval, wilson
-from scoring.uncertainty import Sample, draw_counts
+from builder.verification.findings import Scored
+from scoring.uncertainty import Count, Sample, draw_counts
 from tests.boards import write
 
 NOISE = np.random.default_rng(0).exponential(size=40)
@@ -76,8 +77,8 @@ def test_the_spread_over_runs_widens_the_interval(toy):
 def simulated(errors, weights):
     """The interval of a mean error, from a row of per-item errors for each run."""
     means = errors.mean(axis=1)
-    findings = {"metrics": {"m": means.mean()}, "runs": list(means), "replicates": list(weights @ errors.mean(axis=0))}
-    return score_interval(findings | {"spread": {"m": means.std(ddof=1)} if len(means) > 1 else {}}, "m")
+    spread, replicates = {"m": means.std(ddof=1)} if len(means) > 1 else {}, list(weights @ errors.mean(axis=0))
+    return score_interval(Scored({"m": means.mean()}, spread, dict(enumerate(means)), replicates=replicates), "m")
 
 
 @pytest.mark.parametrize(("runs", "run_noise", "lowest", "highest"), [(1, 0.0, 0.93, 0.97), (3, 0.1, 0.93, 0.99)])
@@ -100,9 +101,7 @@ def test_coverage_by_simulation(runs, run_noise, lowest, highest):
 
 @pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.85])
 def test_exact_coverage_for_counts(rate):
-    findings = (
-        {"metrics": {"m": k / 54}, "runs": [0], "count": {"successes": k, "trials": 54, "scale": 1}} for k in range(55)
-    )
+    findings = (Scored({"m": k / 54}, {}, {"": {}}, count=Count(k, 54)) for k in range(55))
     intervals, chances = [score_interval(each, "m") for each in findings], binom.pmf(range(55), 54, rate)
     covered = chances @ [interval.low <= rate <= interval.high for interval in intervals]
     apart = lower_differences(intervals) > 0

@@ -67,7 +67,8 @@ def test_the_released_records_give_the_same_35_rows(tmp_path, cli, cache, monkey
     archive = subprocess.run(["git", "archive", COMMIT, "protocols", "records"], cwd=REPOSITORY, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history: run `git fetch --unshallow`")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path / "old", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path / "old", filter="data")
     monkeypatch.delenv("MATBOARD_MIRROR")
     monkeypatch.setenv("MEIDNET_MLIP_PYTHON", str(tmp_path / "no torch"))
     for kind in (type(find_kind(name)) for name in BUILT_IN):

@@ -74,13 +74,6 @@ def test_what_lapses_a_receipt(toy, cli, path, old, new, holds):
     assert toy.has_receipt("a") == holds
 
 
-def test_a_new_revision_of_the_kind_lapses_it(toy, cli, monkeypatch):
-    toy.add("a", 0.5)
-    cli("verify")
-    monkeypatch.setattr(PropertyPrediction, "revision", PropertyPrediction.revision + 1)
-    assert not toy.has_receipt("a")
-
-
 def test_a_fault_of_the_scorer_leaves_one_row_pending(toy, cli, monkeypatch):
     toy.add("a", 0.5)
     cli("verify")
@@ -156,7 +149,7 @@ def test_files_of_format_1_still_open_and_hold(tmp_path, cli, cache):
     """A whole board, kept as it was written. Never regenerate it: add a new fixture for a new format."""
     root = shutil.copytree(FIXTURES / "format1", tmp_path / "old")
     verifier = Verifier(read_repository(root), fetch=False)
-    assert [bool(verifier.stored(subject)) for subject in verifier.subjects()] == [True] * 3
+    assert [bool(verifier.committed_receipt(subject)) for subject in verifier.subjects()] == [True] * 3
     assert cli("validate", "--root", root).code == cli("verify", "--root", root, "--drift").code == 0
 
 
@@ -176,11 +169,10 @@ def test_the_repository_is_valid(cli):
 def test_the_committed_receipts_are_reproduced(real_data):
     """Those that need a potential are left to the slow test."""
     verifier = Verifier(read_repository(REPOSITORY), fetch=False)
-    stored = [(subject, verifier.stored(subject)) for subject in verifier.subjects() if verifier.path(subject).exists()]
-    assert len(stored) >= 15 and all(receipt for _, receipt in stored)
-    for subject, receipt in stored:
-        if not receipt.models and not receipt.bound.get("kind", "").startswith("inverse_design"):
-            assert verifier.fresh(subject).reproduces(receipt), subject.key
+    subjects = [subject for subject in verifier.subjects() if verifier.path(subject).exists()]
+    assert len(subjects) >= 15 and not any(map(verifier.is_due, subjects))
+    for subject in verifier.rescore_all(subject for subject in subjects if not subject.uses_potential()):
+        assert verifier.rescore(subject).reproduces(verifier.committed_receipt(subject)), subject.key
 
 
 @pytest.mark.slow

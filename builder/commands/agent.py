@@ -6,9 +6,9 @@ from argparse import Namespace
 from datetime import datetime
 from pathlib import Path
 
+from builder.commands.prescreen import discovery_protocol
 from runners.base import require
 from scoring.errors import InputError
-from scoring.protocols.catalogue import find_protocol
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> int:
     require("inspect_ai", "inspect-ai", "agent")
     from runners.agent.run import run_agent
 
-    protocol = find_protocol(arguments.protocol, arguments.root)
+    protocol = discovery_protocol(arguments)
     task = protocol.task(arguments.task)
     if task.kind != "pareto_discovery":
         raise InputError(f"{task.id} is no discovery task. Choose one with --task and --protocol.")

@@ -2,16 +2,18 @@
 
 import logging
 from argparse import Namespace
+from pathlib import Path
 
-from builder.records.model import pinned_files
+from builder.records.model import Record, pinned_files
 from builder.records.repository import read_repository
 from scoring.data.dataset import Dataset
 from scoring.data.sources import find_local, obtain
 from scoring.errors import InputError, MatboardError, UsageError
 from scoring.files import replacing
-from scoring.kinds import find_kind
+from scoring.kinds.splits import exported
 from scoring.protocols.catalogue import default_root, find_protocol
-from scoring.protocols.model import SPLITS, Location
+from scoring.protocols.data import Location
+from scoring.protocols.model import Protocol
 
 log = logging.getLogger(__name__)
 
@@ -26,28 +28,57 @@ def run(arguments: Namespace) -> int:
         protocols = list(repository.catalogue.protocols.values())
     for protocol in protocols:
         print(protocol.version)
-        data = Dataset(protocol)
-        for source in protocol.sources.values():
-            if arguments.fetch or arguments.export:
-                obtain(source.locations, fetch=True)
-            location, path, where = find_local(source.locations) or (source.locations[0], None, "missing")
-            print(f"  {source.name:<24}{where:<9}{path or location.url}")
-        for name in SPLITS:
-            if local := data.local_path(name):
-                print(f"  {name:<24}{'local' if local.is_file() else 'missing':<9}{local}")
-        records = (record for record in repository.records if record.protocol == protocol.version)
-        if outputs := [Location(file.url, file.sha256) for record in records for file in pinned_files(record)]:
-            for output in outputs if arguments.fetch else ():
-                try:
-                    obtain([output], fetch=True, public_only=True)
-                except MatboardError as error:  # a contributor's dead link must not hold up the dataset
-                    log.warning("%s", error)
-            print(f"  pinned outputs here: {sum(bool(find_local([x])) for x in outputs)} of {len(outputs)}")
-        task = next(iter(protocol.tasks.values()))
-        for name, content in find_kind(task.kind).exported(task, data).items() if arguments.export else ():
-            target = arguments.export / name
-            if target.exists() and target.read_bytes() != content:
+        _list_data(protocol, fetch=arguments.fetch or bool(arguments.export))
+        records = [record for record in repository.records if record.protocol == protocol.version]
+        _list_outputs(records, fetch=arguments.fetch)
+        if arguments.export:
+            _export(protocol, arguments.export)
+    return 0
+
+
+def _list_data(protocol: Protocol, *, fetch: bool) -> None:
+    listed = set()
+    for task in protocol.tasks.values():
+        data = Dataset(protocol, task)
+        for name in dict.fromkeys([*task.layout.sources, *data.split_names()]):
+            local = data.pins.local_path(name)
+            locations = task.layout.sources[name].locations if name in task.layout.sources else ()
+            if (local, locations) in listed or not (local or locations):
+                continue
+            listed.add((local, locations))
+            if local:
+                where, place = "local" if local.is_file() else "missing", str(local)
+            else:
+                if fetch:
+                    obtain(locations, fetch=True)
+                copy = find_local(locations)
+                where, place = (copy[2], str(copy[1])) if copy else ("missing", locations[0].url)
+            title = name if task.layout == protocol.layout else task.id
+            print(f"  {title:<23} {where:<9}{place}")
+
+
+def _list_outputs(records: list[Record], *, fetch: bool) -> None:
+    outputs = list(
+        dict.fromkeys(Location(file.url, file.sha256) for record in records for file in pinned_files(record))
+    )
+    for output in outputs if fetch else ():
+        try:
+            obtain([output], fetch=True, public_only=True)
+        except MatboardError as error:  # a contributor's dead link must not hold up the dataset
+            log.warning("%s", error)
+    if outputs:
+        print(f"  pinned outputs here: {sum(bool(find_local([x])) for x in outputs)} of {len(outputs)}")
+
+
+def _export(protocol: Protocol, folder: Path) -> None:
+    """The protocol's own data goes into the folder, and that of a task with its own into a subfolder."""
+    shared = [task for task in protocol.tasks.values() if task.layout == protocol.layout]
+    scored = {task.test_split: task for task in shared[::-1]}
+    places = [(task, folder) for task in scored.values()]
+    places += [(task, folder / task.id) for task in protocol.tasks.values() if task.layout != protocol.layout]
+    for task, place in places:
+        for name, content in exported(task, Dataset(protocol, task)).items():
+            if (target := place / name).exists() and target.read_bytes() != content:
                 raise InputError(f"{target} exists, with other content. Remove it, or export to another folder.")
             with replacing(target) as partial:
                 partial.write_bytes(content)
-    return 0

@@ -21,7 +21,7 @@ from scoring.readers.structures import read_structure
 def run(arguments: Namespace) -> int:
     protocol, task = prescreened_task(arguments)
     crystal = symmetrised(read_structure(arguments.cif, str(arguments.cif)))
-    verdict = novelty_index(Dataset(protocol), task.settings).verdict(crystal)
+    verdict = novelty_index(Dataset(protocol, task), task.settings).verdict(crystal)
     if verdict == "undecided" and arguments.settle:
         if protocol.root != writable_root(arguments.root):
             raise InputError(f"{protocol.version} is not a protocol of this repository. Run this in its clone.")

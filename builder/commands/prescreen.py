@@ -9,13 +9,14 @@ from typing import Any
 from builder.commands import scoring_options
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError
+from scoring.files import bundled
 from scoring.kinds.pareto_discovery.area import unphysical
 from scoring.kinds.pareto_discovery.settings import prescreen_settings
 from scoring.physics import prescreen
 from scoring.physics.hull import above_hull
 from scoring.physics.potentials import Potential
 from scoring.physics.symmetry import symmetrised
-from scoring.protocols.catalogue import find_protocol
+from scoring.protocols.catalogue import find_protocol, read_catalogue
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.structures import read_structure
 
@@ -26,8 +27,19 @@ POTENTIALS = {
 }
 
 
+def discovery_protocol(arguments: Namespace) -> Protocol:
+    """The one that --protocol names. By default, the dataset with a prescreen among those that come with Matboard."""
+    if arguments.protocol:
+        return find_protocol(arguments.protocol, arguments.root)
+    own = read_catalogue(bundled("protocols").parent).protocols.values()
+    datasets = (
+        protocol.card.id for protocol in own for task in protocol.tasks.values() if "prescreen" in task.settings
+    )
+    return find_protocol(next(datasets), arguments.root)
+
+
 def prescreened_task(arguments: Namespace) -> tuple[Protocol, Task]:
-    protocol = find_protocol(arguments.protocol, arguments.root)
+    protocol = discovery_protocol(arguments)
     for task in protocol.tasks.values():
         if "prescreen" in task.settings:
             return protocol, task
@@ -56,6 +68,8 @@ def run(arguments: Namespace) -> int:
     }
     if result.relaxed and result.energy is not None and "hull" in settings:
         structure = result.relaxed.structure
-        report["above_hull"] = above_hull(Dataset(protocol), settings["hull"], structure, result.energy, spec["name"])
+        report["above_hull"] = above_hull(
+            Dataset(protocol, task), settings["hull"], structure, result.energy, spec["name"]
+        )
     print(json.dumps(report, indent=1))
     return 0

@@ -8,14 +8,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from builder.cli import OUTPUT_FLAGS, output_flag
 from builder.commands import scoring_options
 from builder.contributing.issue_form import record_from_issue
 from builder.contributing.recording import Outputs, new_document, record_outputs, slug
+from builder.kind_flags import fits_output, flag, given_options, require_fitting_output
+from builder.records.load import method_keys
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository, read_repository, writable_root
 from scoring.errors import InputError, UnavailableError, UsageError, listed
 from scoring.kinds import find_kind
+from scoring.kinds.abilities import uses_potential
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import read_document
 
@@ -30,12 +32,13 @@ def run(arguments: Namespace) -> int:
     catalogue = repository.catalogue
     datasets = [dataset for dataset in catalogue.cards if catalogue.versions(dataset)]
     protocol = catalogue.find(arguments.dataset or _choose("Dataset", datasets, "DATASET_OR_VERSION"))
-    flag = next((flag for flag in OUTPUT_FLAGS if getattr(arguments, flag)), None)
-    fitting = [task.id for task in protocol.tasks.values() if flag in (None, find_kind(task.kind).output)]
+    fitting = [task.id for task in protocol.tasks.values() if fits_output(arguments, task)]
     task = protocol.task(arguments.task or _choose("Task", fitting or protocol.tasks, "--task"))
-    outputs = _outputs(arguments, task, flag)
+    outputs = _outputs(arguments, task)
     document = _document(arguments, repository, protocol, task)
-    record, unscored = record_outputs(repository, document, {task.id: outputs}, scoring_options(arguments))
+    record, unscored = record_outputs(
+        repository, document, {task.id: outputs}, scoring_options(arguments), replace=arguments.replace
+    )
     if record.method.test_in_training is None:
         log.warning("Without --test-in-training yes|no, the row is marked as undeclared and cannot be the leader.")
     print(_next_steps(repository.root, record))
@@ -61,18 +64,16 @@ def _choose(question: str, choices: Collection[str], flag: str) -> str:
     return next(iter(choices)) if len(choices) == 1 else _ask(f"{question} ({listed(choices)})", flag)
 
 
-def _outputs(arguments: Namespace, task: Task, flag: str | None) -> Outputs:
-    wanted = find_kind(task.kind).output
-    if flag not in (None, wanted):
-        raise UsageError(f"The task {task.id} takes its file as {output_flag(wanted)} F.")
+def _outputs(arguments: Namespace, task: Task) -> Outputs:
+    require_fitting_output(arguments, task)
+    wanted, paths = find_kind(task.kind).output, arguments.outputs
     if arguments.url and not is_remote(arguments.url):
-        raise InputError(f"--url takes an http(s) address. For a file on this machine, use {output_flag(wanted)} F.")
-    if flag is None:
-        answer = arguments.url or _ask(f"Path or address of the {wanted}", f"{output_flag(wanted)} or --url")
+        raise InputError(f"--url takes an http(s) address. For a file on this machine, use {flag(wanted)} F.")
+    if not paths:
+        answer = arguments.url or _ask(f"Path or address of the {wanted}", f"{flag(wanted)} or --url")
         return answer if is_remote(answer) else {"": Path(answer.strip("'\"")).expanduser()}
-    paths = getattr(arguments, flag)
     if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError(f"{output_flag(flag)} names one file twice. Give one file for each training run.")
+        raise InputError(f"{flag(arguments.output_name)} names one file twice. Give one file for each training run.")
     return {f"run-{number}" if len(paths) > 1 else "": path for number, path in enumerate(paths)}
 
 
@@ -103,14 +104,16 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
         return {key: value for key, value in values.items() if value not in (None, "")}
 
     method = document.get("method", {})
-    method |= given("name", "type", "description", "parameters", "training_data", "alignment_space", id="method_id")
+    method |= given("name", "type", "description", "parameters", "training_data", id="method_id")
+    for name, value in given_options(arguments).items():
+        (method if name in method_keys() else method.setdefault("options", {}))[name] = value
     if links := method.get("links", {}) | given("paper", "code", "weights"):
         method["links"] = links
     if arguments.test_in_training:
         method["test_in_training"] = arguments.test_in_training in ("yes", "true")
     if arguments.zero_shot:
         method["zero_shot"] = arguments.zero_shot == "yes"
-    if find_kind(task.kind).uses_potential(task) and document.get("validation_level", "generated") == "generated":
+    if uses_potential(find_kind(task.kind), task) and document.get("validation_level", "generated") == "generated":
         document["validation_level"] = "mlip_validated"
     submitter = document.get("submitter", {}) | given("affiliation", "github", name="submitter")
     return document | {"submitter": submitter, "method": method} | given("validation_level", "evidence", "notes")

@@ -19,13 +19,13 @@ def run(arguments: Namespace) -> int:
     subjects = list(subjects)[part - 1 :: parts]
 
     if arguments.drift:
-        scored = verifier.examined(subject for subject in subjects if verifier.stored(subject))
+        scored = verifier.rescore_all(subject for subject in subjects if verifier.committed_receipt(subject))
         changes = [f"- `{subject.key}`: {change}" for subject in scored for change in drift(verifier, subject)]
         print("\n".join(changes) or "No drift: every receipt was reproduced.")
         return 1 if changes else 0
 
-    due = [subject for subject in subjects if arguments.all or records or not verifier.stored(subject)]
-    states = [renew(verifier, subject) for subject in verifier.examined(due)]
+    due = [subject for subject in subjects if arguments.all or records or verifier.is_due(subject)]
+    states = [renew(verifier, subject) for subject in verifier.rescore_all(due)]
     broken = [problem for record in records or repository.records for problem in record.problems]
     for problem in broken:
         print(f"invalid   {problem}")
@@ -34,6 +34,6 @@ def run(arguments: Namespace) -> int:
             orphan.unlink()
     if not states and not broken:
         print("Nothing to score: no public outputs." if records else "Nothing to score: every receipt holds.")
-    if broken or {"mismatch", "invalid"} & set(states):
+    if broken or {"mismatch", "invalid", "failed"} & set(states):
         return 1
-    return 3 if records and "pending" in states else 0
+    return 3 if records and {"pending", "kept"} & set(states) else 0

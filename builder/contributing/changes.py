@@ -7,10 +7,7 @@ from builder.records.model import Record, is_remote
 from builder.records.repository import WITHHELD, Repository
 from builder.text import in_markdown
 from builder.verification import receipts
-from builder.verification.subjects import task_binding
-from scoring.data.dataset import Dataset
 from scoring.errors import listed
-from scoring.score import scoring_content
 
 
 def touched_records(repository: Repository, paths: Collection[str]) -> list[Record]:
@@ -24,27 +21,6 @@ def touched_records(repository: Repository, paths: Collection[str]) -> list[Reco
                 yield place.replace("\\", "/")
 
     return [record for record in repository.records if not changed.isdisjoint(map(PurePosixPath, places(record)))]
-
-
-def unversioned_changes(base: Repository, head: Repository) -> Iterator[str]:
-    """Changes to a protocol that need a new version. Adding a task, or rewording what is only shown, does not."""
-    remedy = "Restore it, and put the change into a new protocol version."
-    for version, old in base.catalogue.protocols.items():
-        new = head.catalogue.protocols.get(version)
-        if new is None or new.card.id != old.card.id:
-            yield f"The protocol {version} is gone, and old versions must stay valid. {remedy}"
-            continue
-        for task in old.tasks.values():
-            if task.id not in new.tasks:
-                yield f"The task {task.id} of {version} is gone. {remedy}"
-                continue
-            before, after = scoring_content(old, task), scoring_content(new, new.tasks[task.id])
-            parts = [part for part in before if before[part] != after[part]]
-            old_pins = task_binding(Dataset(old), task)["data"]
-            new_pins = task_binding(Dataset(new), new.tasks[task.id])["data"]
-            parts += [f"{name} data" for name, pin in old_pins.items() if new_pins.get(name) != pin]
-            if parts:
-                yield f"The task {task.id} of {version} changed without a new version ({listed(parts)}). {remedy}"
 
 
 def notices(base: Repository, head: Repository, paths: Collection[str], author: str) -> Iterator[str]:

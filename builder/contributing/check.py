@@ -6,6 +6,7 @@ from pathlib import Path
 
 from builder.contributing import changes, git
 from builder.contributing.validation import record_faults
+from builder.contributing.versions import unversioned_changes
 from builder.ranking.boards import Board, all_boards
 from builder.ranking.rows import Row
 from builder.records.repository import read_repository
@@ -29,14 +30,14 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
     with git.checked_out(root, commit) as base_root:
         base = read_repository(base_root)
         known_problems = set(base.problems())
-        failures = [] if head.catalogue.problems else list(changes.unversioned_changes(base, head))
+        failures = [] if head.catalogue.problems else list(unversioned_changes(base, head))
         notices = list(changes.notices(base, head, paths, author))
     # A record that was broken before is not this change's fault, unless the change touches it.
     failures += [problem for problem in head.problems() if problem not in known_problems]
 
     verifier = Verifier(head, fetch=True, options=options)
     touched = changes.touched_records(head, paths)
-    list(verifier.examined(subject for record in touched for subject in verifier.record_subjects(record)))
+    list(verifier.rescore_all(subject for record in touched for subject in verifier.record_subjects(record)))
     for record in touched:
         failures += [*record.problems, *record_faults(record, verifier)]
     failures += _unreproduced(verifier, paths)
@@ -56,6 +57,6 @@ def _unreproduced(verifier: Verifier, paths: Collection[str]) -> Iterator[str]:
     subjects = {verifier.path(subject): subject for subject in verifier.subjects()}
     for path in sorted(path for path in paths if path.startswith(receipts.FOLDER) and (root / path).exists()):
         subject = subjects.get(root / path)
-        stored, fresh = (verifier.stored(subject), verifier.fresh(subject)) if subject else (None, None)
+        stored, fresh = (verifier.committed_receipt(subject), verifier.rescore(subject)) if subject else (None, None)
         if not (stored and isinstance(fresh, Receipt) and fresh.reproduces(stored)):
             yield f"{path}: this receipt could not be reproduced. Leave it out: receipts are written after the merge."

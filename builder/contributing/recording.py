@@ -3,30 +3,31 @@
 import logging
 import re
 import shutil
+import tempfile
 import unicodedata
+import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.validation import level_faults, oversized
+from builder.contributing.placing import Placement, plan_placement
+from builder.contributing.validation import level_faults
 from builder.records.load import parse_record
 from builder.records.model import Record
 from builder.records.repository import Entry, Repository
 from builder.records.write import write_json
 from builder.verification.subjects import outputs_folder
 from builder.verification.verifier import Verifier
-from scoring import limits
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError, UnavailableError, raise_problems
-from scoring.files import digest, inside, replacing_folder
+from scoring.errors import UnavailableError, raise_problems
+from scoring.files import digest, replacing_folder
 from scoring.kinds import find_kind
-from scoring.kinds.base import Options
-from scoring.protocols.model import Protocol, Task
+from scoring.kinds.base import Options, Scores
+from scoring.kinds.outputs import evidence_name, find_runs
+from scoring.protocols.model import Protocol
 from scoring.readers.documents import tidied
-from scoring.score import find_runs, mean_and_spread, score_runs
+from scoring.score import mean_and_spread, score_runs
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +47,20 @@ def checked(repository: Repository, document: dict[str, Any]) -> Record:
 
 
 def record_outputs(
-    repository: Repository, document: dict[str, Any], outputs: Mapping[str, Outputs], options: Options
+    repository: Repository,
+    document: dict[str, Any],
+    outputs: Mapping[str, Outputs],
+    options: Options,
+    *,
+    replace: bool,
 ) -> tuple[Record, list[str]]:
     """Score the outputs of each task, put them in place, and write the record. Bad input changes nothing.
 
     A task whose data or potential is out of reach is recorded without claims; the second value says why.
     """
-    protocol = repository.catalogue.protocols[document["protocol"]]
+    root, protocol = repository.root, repository.catalogue.protocols[document["protocol"]]
     folder = f"records/{document['dataset']}/{document['id']}"
-    places = {task: source if isinstance(source, str) else f"{folder}/{task}" for task, source in outputs.items()}
+    places = {task: f"{folder}/{task}" if isinstance(source, Mapping) else source for task, source in outputs.items()}
     document = document | {
         "results": document.get("results", {}) | {task: {} for task in outputs},
         "spread": {task: spread for task, spread in document.get("spread", {}).items() if task not in outputs},
@@ -62,66 +68,76 @@ def record_outputs(
     }
     record = checked(repository, document)
     raise_problems(level_faults(record, Verifier(repository, fetch=False)))
+    placements = {
+        task: plan_placement(find_kind(protocol.task(task).kind), source, root / folder / task, replace=replace)
+        for task, source in outputs.items()
+        if isinstance(source, Mapping)
+    }
 
-    data, unscored = Dataset(protocol), []
-    options = replace(options, alignment_space=record.method.alignment_space)
-    with ExitStack() as stack:
-        for task_id, source in outputs.items():
-            task = protocol.task(task_id)
+    unscored = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for task, source in outputs.items():
+            if task in placements:
+                placements[task].copy_to(Path(scratch, task))
             try:
-                if isinstance(source, str):
-                    fetched = stack.enter_context(outputs_folder(Entry(record, protocol, task), fetch=True))
-                    runs = find_runs(task, fetched)
-                else:
-                    old = repository.root / places[task_id]
-                    _copy(task, source, new := stack.enter_context(replacing_folder(old)))
-                    runs = {**source, **_keep_evidence(task, source, old, new)}
-                scores = list(score_runs(task, data, runs, options).values())
+                scores = _scores(Entry(record, protocol, protocol.task(task)), source, Path(scratch, task), options)
             except UnavailableError as error:
                 unscored += error.problems
                 continue
             for warning in dict.fromkeys(warning for run in scores for warning in run.warnings):
                 log.warning("%s", warning)
-            document["results"][task_id], spread = mean_and_spread(scores)
-            if spread:
-                document["spread"][task_id] = spread
-    evidence = [
-        entry
-        for entry in document.get("evidence", [])
-        if not str(entry).startswith(tuple(f"{p}/" for p in places.values()))
-    ]
-    for task_id in (task_id for task_id, source in outputs.items() if not isinstance(source, str)):
-        if name := find_kind(protocol.task(task_id).kind).evidence_name:
-            found = sorted((repository.root / places[task_id]).rglob(name))
-            evidence += [path.relative_to(repository.root).as_posix() for path in found if path.is_dir()]
-    document["evidence"] = evidence
-    write_json(repository.root / record.path, {key: value for key, value in document.items() if value not in ({}, [])})
+            document["results"][task], spread = mean_and_spread(scores)
+            document["spread"] |= {task: spread} if spread else {}
+        document["evidence"] = _evidence(document, protocol, placements)
+        _commit(root, record, document, placements, Path(scratch))
     return checked(repository, document), unscored
 
 
-def _copy(task: Task, runs: Mapping[str, Path], target: Path) -> None:
-    """Copy what scoring reads, and nothing else that lies beside it."""
-    kind = find_kind(task.kind)
-    for run, path in runs.items():
-        if not kind.is_output(path):
-            raise InputError(f"{path} is missing, or is no output of this task. Check the path.")
-        folder, files = (path, {}) if path.is_dir() else (path.parent, {kind.file_name(path): path})
-        files |= {name: inside(folder, name) for name in kind.companions(path)}
-        for name, source in files.items():
-            if source.stat().st_size > limits.REPOSITORY_FILE_BYTES:
-                raise InputError(oversized(source.name))
-            (copy := inside(target / run, name)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
+def _scores(entry: Entry, source: Outputs, copy: Path, options: Options) -> list[Scores]:
+    kind, data = find_kind(entry.task.kind), Dataset(entry.protocol, entry.task)
+    options = options.for_record(entry.recorded_options)
+    if not isinstance(source, Mapping):
+        with outputs_folder(entry, fetch=True) as fetched:
+            return list(score_runs(entry.task, data, find_runs(kind, fetched), options).values())
+    # Messages should name the user's own files, but only the copy has the evidence that was kept.
+    runs = find_runs(kind, copy) if evidence_name(kind) else source
+    return list(score_runs(entry.task, data, runs, options).values())
 
 
-def _keep_evidence(task: Task, runs: Mapping[str, Path], old: Path, new: Path) -> dict[str, Path]:
-    """DFT takes hours, so new outputs that bring none keep what the old had. Returns the runs that did."""
-    kind, kept = find_kind(task.kind), {}
-    for run, path in runs.items():
-        if (name := kind.evidence_name) and (old / run / name).is_dir() and not (new / run / name).exists():
-            shutil.copytree(old / run / name, new / run / name, symlinks=True)
-            kept[run] = new / run / kind.file_name(path)
-    return kept
+def _evidence(document: dict[str, Any], protocol: Protocol, placements: Mapping[str, Placement]) -> list[Any]:
+    """The record's evidence, with the DFT folders that its outputs now hold."""
+    found = []
+    for task, placement in placements.items():
+        name = evidence_name(find_kind(protocol.task(task).kind))
+        folders = {parent for file in placement.files for parent in Path(file).parents if parent.name == name}
+        found += sorted(f"{document['artifacts'][task]}/{folder.as_posix()}" for folder in folders)
+    return [*(entry for entry in document.get("evidence", []) if entry not in found), *found]
+
+
+def _commit(
+    root: Path, record: Record, document: dict[str, Any], placements: Mapping[str, Placement], copies: Path
+) -> None:
+    """Whenever this is killed, the record names the outputs that it describes.
+
+    While files are being replaced in their folder, the new record points at a whole copy beside it.
+    """
+
+    def write_record(artifacts: dict[str, Any]) -> None:
+        content = document | {"artifacts": document["artifacts"] | artifacts}
+        write_json(root / record.path, {key: value for key, value in content.items() if value not in ({}, [])})
+
+    interim = {}
+    if (root / record.path).exists():
+        for task in placements:
+            interim[task] = f"{document['artifacts'][task]}-{uuid.uuid4().hex[:8]}"
+            with replacing_folder(root / interim[task]) as folder:
+                placements[task].copy_to(folder)
+        write_record(interim)
+    for task, placement in placements.items():
+        placement.apply(copies / task)
+    write_record({})
+    for place in interim.values():
+        shutil.rmtree(root / place)
 
 
 def slug(name: str) -> str:

@@ -1,45 +1,53 @@
 """Scoring again: to renew a receipt, or to see whether it has drifted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from builder.ranking.rows import judge
-from builder.verification.receipts import Receipt
+from builder.verification.findings import Coverage, Scored
+from builder.verification.receipts import ARITHMETIC_NOISE, Receipt, as_json, is_close
 from builder.verification.subjects import RowScores, Subject
 from builder.verification.verifier import Verifier
-from scoring.errors import UnavailableError, listed
+from scoring.errors import InputError, KindError, listed
 
 
 def renew(verifier: Verifier, subject: Subject) -> str:
     """Examine a subject, store its receipt, print what was found, and return the state."""
-    outcome = verifier.fresh(subject)
+    outcome = verifier.rescore(subject)
+    remarks: Sequence[str]
     if isinstance(outcome, Receipt):
-        verifier.store(subject, outcome)
-    if isinstance(subject, RowScores):
-        row = judge(subject.entry, outcome)
-        state, remarks = row.state, [*row.reasons, *row.warnings]
-    elif isinstance(outcome, Receipt):
-        state, remarks = "measured", outcome.findings.get("problems", [])
+        verifier.commit_receipt(subject, outcome)
+        state, remarks = "measured", outcome.findings.problems if isinstance(outcome.findings, Coverage) else []
+        if isinstance(subject, RowScores):
+            row = judge(subject.entry, outcome)
+            state, remarks = row.state, [*row.reasons, *row.warnings]
+    elif isinstance(outcome, InputError | KindError):
+        state, remarks = "invalid" if isinstance(outcome, InputError) else "failed", outcome.problems
+    elif verifier.committed_receipt(subject):
+        state, remarks = "kept", ["Its receipt stands, and could not be made again here.", *outcome.problems]
     else:
-        state, remarks = "pending" if isinstance(outcome, UnavailableError) else "invalid", outcome.problems
+        state, remarks = "pending", outcome.problems
     print("\n          ".join([f"{state:<10}{subject.key}", *remarks]), flush=True)
     return state
 
 
 def drift(verifier: Verifier, subject: Subject) -> Iterator[str]:
     """How today's findings differ from a receipt that still holds. Scores may move within their tolerance."""
-    if not (stored := verifier.stored(subject)):
+    if not (committed := verifier.committed_receipt(subject)):
         return
-    fresh = verifier.fresh(subject)
+    fresh = verifier.rescore(subject)
     if not isinstance(fresh, Receipt):
         yield f"cannot be scored again. {' '.join(fresh.problems)}"
         return
-    for what, before, now in (("files", stored.files, fresh.files), ("models", stored.models, fresh.models)):
+    for what, before, now in (("files", committed.files, fresh.files), ("models", committed.models, fresh.models)):
         if changed := sorted(name for name in {*before, *now} if before.get(name) != now.get(name)):
             yield f"these {what} have changed: {listed(changed)}."
-    if isinstance(subject, RowScores) and "metrics" in stored.findings and "metrics" in fresh.findings:
-        for name, metric in subject.entry.task.metrics.items():
-            old, new = stored.findings["metrics"][name], fresh.findings["metrics"][name]
-            if not metric.agree(old, new):
-                yield f"{name} was {metric.format(old)}, and is now {metric.format(new)}."
-    elif not fresh.reproduces(stored):
+    old, new = committed.findings, fresh.findings
+    if isinstance(old, Scored) and isinstance(new, Scored):
+        for name, metric in subject.task.metrics.items():
+            if not metric.agree(old.metrics[name], new.metrics[name]):
+                yield f"{name} was {metric.format(old.metrics[name])}, and is now {metric.format(new.metrics[name])}."
+    elif isinstance(subject, RowScores):
+        if type(old) is not type(new):  # outputs that are still refused may be so in other words
+            yield f"its outputs are now {'accepted' if isinstance(new, Scored) else 'refused'}."
+    elif not is_close(as_json(old), as_json(new), ARITHMETIC_NOISE):
         yield "its findings have changed."

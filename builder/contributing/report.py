@@ -40,14 +40,15 @@ def _row(board: Board, row: Row) -> Iterator[str]:
         yield f"- Marked *{mark}*: it will not be featured as the leader."
     yield f"- Validation level: `{row.level.name}` ({row.level.basis}). Runs: {row.n_runs}."
     yield from (f"- Warning: {in_markdown(warning)}" for warning in row.warnings)
+    yield from (f"- Marked *{flag.name}*: {in_markdown(flag.text)}" for flag in row.flags)
     if row.metrics:
         yield from ("", "| Metric | Claimed | Recomputed | Agrees |", "|---|--:|--:|---|")
     for metric in board.task.metrics.values() if row.metrics else ():
-        is_compared = row.is_recomputed and metric.id in row.claimed
+        is_compared = row.scored and metric.id in row.claimed
         agrees = (
             ("yes" if metric.agree(row.claimed[metric.id], row.metrics[metric.id]) else "**no**") if is_compared else ""
         )
-        recomputed = _value(metric, row.metrics, row.spread) if row.is_recomputed else "–"
+        recomputed = _value(metric, row.metrics, row.spread) if row.scored else "–"
         name = in_markdown(f"{metric.id}: {label_as_text(metric.label)} {metric.unit}")
         yield f"| {name} | {_value(metric, row.claimed, row.claimed_spread)} | {recomputed} | {agrees} |"
 

@@ -15,10 +15,11 @@ from runners.registry import find_runner
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, listed
 from scoring.kinds import find_kind
+from scoring.kinds.abilities import uses_potential
 from scoring.kinds.base import Options
+from scoring.kinds.outputs import find_runs
 from scoring.protocols.model import Protocol
 from scoring.readers.documents import read_document
-from scoring.score import find_runs
 
 
 def run_method(
@@ -56,12 +57,12 @@ def run_method(
             for seed in runner.seeds:
                 folder = Path(scratch, task.id, f"run-{seed}" if len(runner.seeds) > 1 else "")
                 folder.mkdir(parents=True)
-                runner.producers[task.kind](Job(task, data, folder, seed))
+                runner.producers[task.kind](Job(task, Dataset(protocol, task), folder, seed))
         command += "".join(f" --task {name}" for name in task_ids)
         command += f" --checkpoint {checkpoint.name}" if checkpoint else ""
         command += f" --id {identifier}" if identifier else ""
         recorded = [*tasks, *map(protocol.task, document.get("results", ()))]
-        has_potential = any(find_kind(task.kind).uses_potential(task) for task in recorded)
+        has_potential = any(uses_potential(find_kind(task.kind), task) for task in recorded)
         hardware = f"{os.cpu_count()} {platform.machine()} CPU cores"
         document |= {
             "n_runs": len(runner.seeds),
@@ -72,5 +73,5 @@ def run_method(
                 "wall_time_s": round(time.monotonic() - started, 1),
             },
         }
-        outputs = {task.id: find_runs(task, Path(scratch, task.id)) for task in tasks}
-        return record_outputs(repository, document, outputs, options)
+        outputs = {task.id: find_runs(find_kind(task.kind), Path(scratch, task.id)) for task in tasks}
+        return record_outputs(repository, document, outputs, options, replace=record is not None)

@@ -56,8 +56,8 @@ def _verify(root: Path, synced: str, options: Options) -> None:
         # No receipt that came with a merge stands, not even one that only a later merge would bring to life.
         if path.startswith(f"{receipts.FOLDER}/") and not (root / path).is_dir():
             (root / path).unlink(missing_ok=True)
-    due = [s for s in verifier.subjects() if not synced or s.key in touched or not verifier.stored(s)]
-    for subject in verifier.examined(due):
+    due = [s for s in verifier.subjects() if not synced or s.key in touched or verifier.is_due(s)]
+    for subject in verifier.rescore_all(due):
         renew(verifier, subject)
     for orphan in verifier.orphans():
         orphan.unlink(missing_ok=True)

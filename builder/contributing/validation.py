@@ -9,7 +9,8 @@ from builder.verification.verifier import Verifier
 from scoring import limits
 from scoring.errors import MatboardError
 from scoring.kinds import find_kind
-from scoring.score import find_runs
+from scoring.kinds.abilities import uses_potential
+from scoring.kinds.outputs import find_runs
 
 
 def record_faults(record: Record, verifier: Verifier) -> Iterator[str]:
@@ -27,7 +28,7 @@ def record_faults(record: Record, verifier: Verifier) -> Iterator[str]:
                 if path.stat().st_size > limits.REPOSITORY_FILE_BYTES:
                     yield f"{record.path}, {field}: {oversized(name)}"
             if task:
-                find_runs(task, folder)
+                find_runs(find_kind(task.kind), folder)
         except MatboardError as error:
             yield f"{record.path}, {field}: {error}"
     yield from level_faults(record, verifier)
@@ -37,10 +38,10 @@ def level_faults(record: Record, verifier: Verifier) -> list[str]:
     states = [
         "pending"
         for entry in verifier.repository.entries(record)
-        if find_kind(entry.task.kind).uses_potential(entry.task)
+        if uses_potential(find_kind(entry.task.kind), entry.task)
     ]
     evidence = verifier.evidence(record)
-    level = supported_level(record, states, verifier.current(evidence) if evidence else None)
+    level = supported_level(record, states, verifier.best_known(evidence) if evidence else None)
     return [level.problem] if level.problem else []
 
 

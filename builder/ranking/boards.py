@@ -2,18 +2,20 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeVar
 
+from builder.ranking.checks import flagged
 from builder.ranking.intervals import lower_differences, score_interval
 from builder.ranking.rows import Row, record_rows
+from builder.verification.findings import Overlap, Yardstick
 from builder.verification.receipts import Receipt
-from builder.verification.subjects import BestPossible
+from builder.verification.subjects import Subject
 from builder.verification.verifier import Verifier
-from scoring.kinds import find_kind
 from scoring.protocols.model import Protocol, Task
 
+Shape = TypeVar("Shape")
 EQUAL_DIGITS = 12  # scores that differ by the order of a sum are equal
 
 
@@ -23,7 +25,8 @@ class Board:
     task: Task
     ranked: list[Row]
     unranked: list[Row]
-    best_possible: Mapping[str, Any] | None = None
+    best_possible: Yardstick | None = None
+    overlap: Overlap | None = None
 
     @property
     def key(self) -> str:
@@ -52,9 +55,9 @@ def rank(protocol: Protocol, task: Task, rows: Sequence[Row]) -> Board:
     rows = sorted(rows, key=lambda row: (loss(row), row.record.id))
     losses = [loss(row) for row in rows if not row.reasons]
     ranked = [
-        replace(row, rank=bisect_left(losses, loss(row)) + 1, interval=score_interval(row.findings, task.headline.id))
+        replace(row, rank=bisect_left(losses, loss(row)) + 1, interval=score_interval(row.scored, task.headline.id))
         for row in rows
-        if not row.reasons
+        if row.scored and not row.reasons
     ]
     intervals = [row.interval for row in ranked if row.interval]
     if ranked and len(intervals) == len(ranked):
@@ -79,9 +82,13 @@ def all_boards(verifier: Verifier) -> list[Board]:
     boards = []
     for protocol in (version for dataset in catalogue.cards for version in catalogue.versions(dataset)):
         for task in protocol.tasks.values():
-            board = rank(protocol, task, rows[protocol.version, task.id])
-            if find_kind(task.kind).has_best_possible(task):
-                outcome = verifier.current(BestPossible(task, verifier.data[protocol.version]))
-                board = replace(board, best_possible=outcome.findings if isinstance(outcome, Receipt) else None)
-            boards.append(board)
+            board = rank(protocol, task, flagged(rows[protocol.version, task.id]))
+            best = _findings(verifier, verifier.best_possible(protocol, task), Yardstick)
+            overlap = _findings(verifier, verifier.overlap(protocol, task), Overlap)
+            boards.append(replace(board, best_possible=best, overlap=overlap))
     return boards
+
+
+def _findings(verifier: Verifier, subject: Subject | None, shape: type[Shape]) -> Shape | None:
+    outcome = subject and verifier.best_known(subject)
+    return outcome.findings if isinstance(outcome, Receipt) and isinstance(outcome.findings, shape) else None

@@ -1,12 +1,13 @@
 """95% intervals for a score and for the difference of two. docs/ranks.md explains the method."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
+
+from builder.verification.findings import Scored
 
 Z = 1.959963984540054  # the normal distribution's 97.5% point
 
@@ -20,18 +21,19 @@ class Interval:
     replicates: Sequence[float] | None = None  # paired with those of the board's other rows
 
 
-def score_interval(findings: Mapping[str, Any], headline: str) -> Interval | None:
+def score_interval(scored: Scored, headline: str) -> Interval | None:
     """The interval of a receipt's headline score, if its kind gave something to make one from."""
-    value, runs = findings["metrics"][headline], len(findings["runs"])
-    margin = float(stdtrit(runs - 1, 0.975)) * findings["spread"][headline] / math.sqrt(runs) if runs > 1 else 0.0
-    if replicates := findings.get("replicates"):
+    value, runs = scored.metrics[headline], len(scored.runs)
+    assert value is not None
+    margin = float(stdtrit(runs - 1, 0.975)) * (scored.spread[headline] or 0.0) / math.sqrt(runs) if runs > 1 else 0.0
+    if replicates := scored.replicates:
         low, high = np.quantile(replicates, [0.025, 0.975])
         below, above = math.hypot(max(value - low, 0), margin), math.hypot(max(high - value, 0), margin)
         return Interval(value, value - below, value + above, margin, replicates)
-    if (count := findings.get("count")) and count["trials"]:
+    if (count := scored.count) and count.trials:
         # The spread of counts over runs already holds their counting noise: take the wider, not the sum.
-        low, high = (count["scale"] * end for end in wilson(count["successes"], count["trials"]))
-        return Interval(value, max(min(low, value - margin), 0.0), min(max(high, value + margin), count["scale"]))
+        low, high = (count.scale * end for end in wilson(count.successes, count.trials))
+        return Interval(value, max(min(low, value - margin), 0.0), min(max(high, value + margin), count.scale))
     return Interval(value, value - margin, value + margin) if runs > 1 else None
 
 

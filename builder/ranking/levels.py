@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from builder.records.model import LEVELS, Record, is_remote
+from builder.verification.findings import Coverage
 from builder.verification.receipts import Receipt
 from builder.verification.verifier import Outcome
-from scoring.errors import UnavailableError
+from scoring.errors import InputError, KindError, UnavailableError
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ def supported_level(record: Record, potential_states: Sequence[str], dft: Outcom
             return fallback
         need = "a task that is scored with a potential"
     elif claimed == "dft_validated":
-        if isinstance(dft, UnavailableError):
+        if isinstance(dft, UnavailableError | KindError):
             return Level(claimed, "claimed", f"The evidence has not been read: {dft}")
-        if isinstance(dft, Receipt) and (covered := len(dft.findings["covered"])):
-            note = f"Converged DFT outputs cover {covered} of {dft.findings['candidates']} candidates."
-            return Level(claimed, "checked", " ".join([note, *dft.findings["problems"][:3]]))
-        faults = dft.findings["problems"] if isinstance(dft, Receipt) else dft.problems if dft else []
+        coverage = dft.findings if isinstance(dft, Receipt) and isinstance(dft.findings, Coverage) else None
+        if coverage and coverage.covered:
+            note = f"Converged DFT outputs cover {len(coverage.covered)} of {coverage.candidates} candidates."
+            return Level(claimed, "checked", " ".join([note, *coverage.problems[:3]]))
+        faults = coverage.problems if coverage else dft.problems if isinstance(dft, InputError) else []
         need = "converged VASP or Quantum ESPRESSO outputs for the submitted structures under 'evidence'"
         need += f" ({' '.join(faults[:3])})" if faults else ""
     elif claimed == "experimentally_validated":

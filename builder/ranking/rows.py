@@ -1,18 +1,27 @@
 """The state of each row: claims held against findings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from builder.ranking.intervals import Interval
 from builder.ranking.levels import Level, supported_level
 from builder.records.model import NO_PROTOCOL, Record
 from builder.records.repository import Entry
+from builder.verification.findings import Refused, Scored
 from builder.verification.receipts import Receipt
 from builder.verification.verifier import Outcome, Verifier
-from scoring.errors import UnavailableError
+from scoring.errors import InputError
 from scoring.kinds import find_kind
+from scoring.kinds.abilities import uses_potential
 from scoring.score import Metrics
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A fact that a check found. It changes no rank."""
+
+    name: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,9 @@ class Row:
     reasons: tuple[str, ...] = ()  # why it has no rank; a row without any is ranked
     receipt: Receipt | None = None
     level: Level = field(default_factory=Level)
+    is_outdated: bool = False  # an earlier release made its receipt
     # Set by ranking:
+    flags: tuple[Flag, ...] = ()
     rank: int | None = None
     rank_range: tuple[int, int] | None = None
     interval: Interval | None = None
@@ -33,12 +44,9 @@ class Row:
         return self.entry.record
 
     @property
-    def findings(self) -> Mapping[str, Any]:
-        return self.receipt.findings if self.receipt else {}
-
-    @property
-    def is_recomputed(self) -> bool:
-        return "metrics" in self.findings
+    def scored(self) -> Scored | None:
+        """What was recomputed, if anything was."""
+        return self.receipt.findings if self.receipt and isinstance(self.receipt.findings, Scored) else None
 
     @property
     def claimed(self) -> Metrics:
@@ -51,15 +59,15 @@ class Row:
     @property
     def metrics(self) -> Metrics:
         """The recomputed numbers where there are any, else the claimed ones."""
-        return self.findings.get("metrics", self.claimed)
+        return self.scored.metrics if self.scored else self.claimed
 
     @property
     def spread(self) -> Metrics:
-        return self.findings.get("spread", self.claimed_spread)
+        return self.scored.spread if self.scored else self.claimed_spread
 
     @property
     def n_runs(self) -> int:
-        return len(self.findings["runs"]) if self.is_recomputed else self.record.n_runs or 1
+        return len(self.scored.runs) if self.scored else self.record.n_runs or 1
 
     @property
     def score(self) -> float | None:
@@ -67,7 +75,7 @@ class Row:
 
     @property
     def warnings(self) -> list[str]:
-        return self.findings.get("warnings", [])
+        return list(self.scored.warnings) if self.scored else []
 
 
 def judge(entry: Entry, outcome: Outcome | None) -> Row:
@@ -79,9 +87,9 @@ def judge(entry: Entry, outcome: Outcome | None) -> Row:
     if outcome is None:
         return Row(entry, "reported", ("The record names no public outputs, so its numbers cannot be recomputed.",))
     if not isinstance(outcome, Receipt):
-        return Row(entry, "pending" if isinstance(outcome, UnavailableError) else "invalid", tuple(outcome.problems))
-    if "problems" in outcome.findings:
-        return Row(entry, "invalid", tuple(outcome.findings["problems"]), outcome)
+        return Row(entry, "invalid" if isinstance(outcome, InputError) else "pending", tuple(outcome.problems))
+    if isinstance(outcome.findings, Refused):
+        return Row(entry, "invalid", tuple(outcome.findings.problems), outcome)
     row = Row(entry, "verified", receipt=outcome)
     if differences := tuple(_differences(row)):
         return replace(row, state="mismatch", reasons=differences)
@@ -102,15 +110,19 @@ def _differences(row: Row) -> Iterator[str]:
         yield f"n_runs is claimed as {row.record.n_runs}, and the outputs hold {row.n_runs}."
 
 
+def _row(entry: Entry, verifier: Verifier) -> Row:
+    if not entry.is_scorable:
+        return judge(entry, None)
+    row = judge(entry, verifier.best_known(subject := verifier.row_scores(entry)))
+    return replace(row, is_outdated=row.receipt is not None and subject.is_outdated(row.receipt))
+
+
 def record_rows(record: Record, verifier: Verifier) -> list[Row]:
     """The rows of a record, not yet ranked."""
-    rows = [
-        judge(entry, verifier.current(verifier.row_scores(entry)) if entry.is_scorable else None)
-        for entry in verifier.repository.entries(record)
-    ]
-    states = [row.state for row in rows if find_kind(row.entry.task.kind).uses_potential(row.entry.task)]
+    rows = [_row(entry, verifier) for entry in verifier.repository.entries(record)]
+    states = [row.state for row in rows if uses_potential(find_kind(row.entry.task.kind), row.entry.task)]
     evidence = verifier.evidence(record)
-    level = supported_level(record, states, verifier.current(evidence) if evidence else None)
+    level = supported_level(record, states, verifier.best_known(evidence) if evidence else None)
     withheld = verifier.repository.withheld
     for index, row in enumerate(rows):
         reason = withheld.get(row.entry.key) or withheld.get(record.key)

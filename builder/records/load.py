@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from builder.records.model import NO_PROTOCOL, Artifact, Method, PinnedFile, Record, is_remote
 from scoring.errors import InputError, quoted, suggestion
 from scoring.files import inside
+from scoring.kinds import recorded_options
 from scoring.protocols.catalogue import Catalogue
 from scoring.readers.documents import place, read_document
 from scoring.readers.schemas import schema_problems
@@ -21,6 +23,10 @@ SCHEMA = Path(__file__).with_name("record.schema.json")
 @cache
 def _schema() -> dict[str, Any]:
     return json.loads(SCHEMA.read_bytes())
+
+
+def method_keys() -> Collection[str]:
+    return _schema()["properties"]["method"]["properties"]
 
 
 def read_record(path: Path, root: Path, catalogue: Catalogue) -> Record:
@@ -46,6 +52,9 @@ def parse_record(document: dict[str, Any], name: str, root: Path, catalogue: Cat
     method["type"] = method.pop("kind", method.get("type", "model"))
     if "parameters" in method:
         method["parameters"] = int(method["parameters"])
+    # The schema has MEIDNet's options of task kinds among the method's own keys.
+    own_keys = {field.name for field in fields(Method)}
+    method["options"] = method.get("options", {}) | {key: method.pop(key) for key in method.keys() - own_keys}
     converted: dict[str, Any] = {
         "method": Method(**method),
         "artifacts": {task: _artifact(entry) for task, entry in document.get("artifacts", {}).items()},
@@ -104,6 +113,12 @@ def _protocol_problems(document: dict[str, Any], name: str, catalogue: Catalogue
     protocol = versions.get(version) or next(iter(versions.values()), None)
     if protocol is None:
         return
+    options = {option.name: option for task in protocol.tasks.values() for option in recorded_options(task)}
+    for key, value in _mapping(_mapping(document, "method"), "options").items():
+        if key not in options:
+            yield f"{name}, method.options: no task has the option {quoted(key)}. {suggestion(key, options)}"
+        elif (choices := options[key].choices) and value not in choices:
+            yield f"{name}, method.options.{key}: {quoted(value)} is not allowed. {suggestion(str(value), choices)}"
     for key in ("results", "spread", "artifacts"):
         for task, entry in _mapping(document, key).items():
             if task not in protocol.tasks:

@@ -7,6 +7,7 @@ from pathlib import Path
 from builder.records.load import read_record
 from builder.records.model import NO_PROTOCOL, Record
 from scoring.errors import InputError, quoted, suggestion
+from scoring.kinds import recorded_options
 from scoring.protocols.catalogue import Catalogue, checked_root, read_catalogue, surrounding_root
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import documents_under, read_document
@@ -27,6 +28,12 @@ class Entry:
     @property
     def key(self) -> str:
         return f"{self.record.key}/{self.task.id}"
+
+    @property
+    def recorded_options(self) -> dict[str, str | float]:
+        """The record's values for the options of this task's kind."""
+        names = [option.name for option in recorded_options(self.task)]
+        return {name: value for name, value in self.record.method.options.items() if name in names}
 
     @property
     def is_scorable(self) -> bool:

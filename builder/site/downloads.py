@@ -9,6 +9,7 @@ from builder.ranking.boards import Board
 from builder.ranking.rows import Row
 from builder.site.model import Site
 from builder.text import in_latex, label_as_latex
+from builder.verification.receipts import as_json
 from scoring.protocols.model import Metric
 from scoring.readers.tables import format_table
 
@@ -27,7 +28,7 @@ def downloads(site: Site) -> Iterator[tuple[str, str]]:
         yield f"api/{board.key}.csv", _csv(board)
         yield f"api/{board.key}.tex", _latex(board)
         for row in board.rows:
-            receipt = vars(row.receipt) if row.receipt else None
+            receipt = as_json(row.receipt) if row.receipt else None
             yield f"api/{board.key}/{row.record.id}.json", _json(_row(row) | {"receipt": receipt})
 
 
@@ -70,6 +71,8 @@ def _row(row: Row) -> dict[str, Any]:
         "claimed": row.claimed,
         "reasons": row.reasons,
         "warnings": row.warnings,
+        "flags": [vars(flag) for flag in row.flags],
+        "by_earlier_release": row.is_outdated,
     }
 
 

@@ -10,8 +10,6 @@ from builder.ranking.boards import Board, all_boards
 from builder.ranking.rows import Row
 from builder.records.model import Method, Record
 from builder.records.repository import Repository
-from builder.verification.receipts import Receipt
-from builder.verification.subjects import SplitOverlap
 from builder.verification.verifier import Verifier
 
 
@@ -37,7 +35,6 @@ class Site:
     repository: Repository
     boards: list[Board]
     methods: dict[str, MethodPage]
-    overlaps: dict[str, Mapping[str, Any]]  # by version
 
     @property
     def updated(self) -> str:
@@ -54,7 +51,6 @@ def gather(verifier: Verifier, config: Mapping[str, Any]) -> Site:
     methods: dict[str, MethodPage] = {}
     for record in sorted(verifier.repository.records, key=lambda record: record.id != record.method.id):
         methods.setdefault(record.method.id, MethodPage([])).records.append((record, rows[record.path]))
-    outcomes = {version: verifier.current(SplitOverlap(data)) for version, data in verifier.data.items()}
     # MkDocs' own repo_url would make every page call GitHub's API.
     repository_url = config.get("extra", {}).get("repository", "")
     if not repository_url and (name := os.environ.get("GITHUB_REPOSITORY")):
@@ -67,5 +63,4 @@ def gather(verifier: Verifier, config: Mapping[str, Any]) -> Site:
         repository=verifier.repository,
         boards=boards,
         methods=dict(sorted(methods.items(), key=lambda item: item[1].method.name.casefold())),
-        overlaps={version: outcome.findings for version, outcome in outcomes.items() if isinstance(outcome, Receipt)},
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from scoring import limits
-from scoring.errors import InputError, quoted
+from scoring.errors import InputError, quoted, raise_if_machine_fault
 from scoring.files import inside
 from scoring.readers.text import ARCHIVE_ERRORS, too_large
 
@@ -26,7 +26,8 @@ def is_archive(path: Path) -> bool:
             return tarfile.is_tarfile(path)
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-    except ARCHIVE_ERRORS:
+    except ARCHIVE_ERRORS as error:
+        raise_if_machine_fault(error)
         return False  # the reader of the file will say what is wrong with it
     return "xl/workbook.xml" not in names and not all(name.endswith(".npy") for name in names)
 
@@ -48,6 +49,7 @@ def unpack(archive: Path, folder: Path) -> None:
                 with source, path.open("xb") as target:
                     shutil.copyfileobj(source, target)
     except (*ARCHIVE_ERRORS, tarfile.TarError, lzma.LZMAError) as error:
+        raise_if_machine_fault(error)
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{archive.name} cannot be unpacked ({cause}). Pack it again as a plain zip.") from error
 

@@ -7,13 +7,16 @@ from urllib.parse import urlsplit
 from builder.records.model import Artifact, Record
 from builder.records.repository import Entry
 from builder.verification import artifacts
+from builder.verification.binding import Binding
+from builder.verification.findings import Coverage
 from builder.verification.receipts import Receipt
 from builder.verification.subjects import Subject, outputs_folder
 from scoring.errors import InputError, shorten
 from scoring.files import digest
 from scoring.kinds import find_kind
+from scoring.kinds.abilities import HasCandidates
 from scoring.kinds.base import Options
-from scoring.score import find_runs
+from scoring.kinds.outputs import find_runs, report_names
 
 REVISION = 1
 
@@ -28,7 +31,6 @@ def is_citation(artifact: Artifact) -> bool:
 class DftEvidence(Subject):
     record: Record
     entries: list[Entry]  # those that have outputs
-    fetch: bool
 
     @property
     def key(self) -> str:
@@ -37,14 +39,14 @@ class DftEvidence(Subject):
     def _locations(self) -> list[Artifact]:
         return [location for location in self.record.evidence if not is_citation(location)]
 
-    def binding(self) -> dict[str, Any]:
-        root = self.entries[0].protocol.root
+    def binding(self) -> Binding:
+        root = self.data.protocol.root
         outputs = [
-            artifacts.identity(root, self.record.artifacts[entry.task.id], find_kind(entry.task.kind).report_names)
+            artifacts.identity(root, self.record.artifacts[entry.task.id], report_names(find_kind(entry.task.kind)))
             for entry in self.entries
         ]
         evidence = [artifacts.identity(root, location) for location in self._locations()]
-        return {"outputs": digest(outputs), "evidence": digest(evidence), "kind": f"evidence {REVISION}", "data": {}}
+        return Binding(kind=f"evidence {REVISION}", outputs=digest(outputs), evidence=digest(evidence))
 
     def examine(self, options: Options) -> Receipt:
         from scoring.readers.dft import read_calculation
@@ -55,7 +57,7 @@ class DftEvidence(Subject):
         files: dict[str, str] = {}
         for index, location in enumerate(self._locations()):
             try:
-                with artifacts.opened(self.entries[0].protocol.root, location, fetch=self.fetch) as folder:
+                with artifacts.opened(self.data.protocol.root, location, fetch=self.data.fetch) as folder:
                     files |= {f"{index}/{name}": checksum for name, checksum in artifacts.checksums(folder).items()}
                     for name, path in artifacts.files_in(folder).items():
                         try:
@@ -65,16 +67,17 @@ class DftEvidence(Subject):
                             problems += error.problems
             except InputError as error:
                 problems += error.problems
-        findings = {"candidates": len(candidates), "covered": sorted(covered), "problems": shorten(problems)}
-        return Receipt(self.binding(), findings, files)
+        return Receipt(self.binding(), Coverage(len(candidates), sorted(covered), shorten(problems)), files)
 
     def _candidates(self, problems: list[str]) -> dict[str, Any]:
         candidates: dict[str, Any] = {}
         for entry in self.entries:
+            if not isinstance(kind := find_kind(entry.task.kind), HasCandidates):
+                continue
             try:
-                with outputs_folder(entry, fetch=self.fetch) as folder:
-                    for run, path in find_runs(entry.task, folder).items():
-                        structures = find_kind(entry.task.kind).structures(path)
+                with outputs_folder(entry, fetch=self.data.fetch) as folder:
+                    for run, path in find_runs(kind, folder).items():
+                        structures = kind.structures(path)
                         candidates |= {f"{run}/{key}".removeprefix("/"): item for key, item in structures.items()}
             except InputError as error:
                 problems += error.problems

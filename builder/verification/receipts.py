@@ -5,17 +5,31 @@ import math
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from builder.records.write import write_json
+from builder.verification.binding import Binding
+from builder.verification.findings import Coverage, Findings, Overlap, Refused, Scored, Yardstick
+from builder.verification.format1 import upgraded
 from scoring import __version__
 from scoring.files import digest, digest_of_floats
 
 FOLDER = "records/_receipts"
-FORMAT = 1
+FORMAT = 2
+# The shapes of findings, each by a key that none before it has.
+SHAPES: dict[str, type] = {
+    "metrics": Scored,
+    "sizes": Overlap,
+    "value": Yardstick,
+    "covered": Coverage,
+    "problems": Refused,
+}
 # How far two machines may differ and still reproduce a receipt. Potentials run in single precision.
 RELATIVE_NOISE = 1e-6
 ARITHMETIC_NOISE = 1e-12
@@ -24,27 +38,27 @@ POTENTIAL_NOISE = 2e-3
 
 @dataclass(frozen=True)
 class Receipt:
-    bound: Mapping[str, Any]  # the receipt lapses when any of this changes
-    findings: Mapping[str, Any]
+    bound: Binding
+    findings: Findings
     files: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of every file that was examined
     models: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of every model that ran
+    libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
     made: Mapping[str, str] = field(default_factory=dict)
-
-    def holds(self, bound: Mapping[str, Any]) -> bool:
-        """Data files that are not on this machine are no change: a board must build without its data."""
-        return self.bound == {**bound, "data": {**self.bound.get("data", {}), **bound["data"]}}
+    format: int = FORMAT
 
     def reproduces(self, other: "Receipt") -> bool:
         noise = POTENTIAL_NOISE if self.models else ARITHMETIC_NOISE
-        same_inputs = (self.bound, self.files, self.models) == (other.bound, other.files, other.models)
-        return same_inputs and _close(self.findings, other.findings, noise)
+        same_inputs = all(
+            getattr(self, part) == getattr(other, part) for part in ("format", "bound", "files", "models")
+        )
+        return same_inputs and is_close(as_json(self.findings), as_json(other.findings), noise)
 
 
-def _close(first: Any, second: Any, noise: float) -> bool:
+def is_close(first: Any, second: Any, noise: float) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(_close(first[key], second[key], noise) for key in first)
+        return first.keys() == second.keys() and all(is_close(first[key], second[key], noise) for key in first)
     if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(_close(a, b, noise) for a, b in zip(first, second, strict=True))
+        return len(first) == len(second) and all(is_close(a, b, noise) for a, b in zip(first, second, strict=True))
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=RELATIVE_NOISE, abs_tol=noise)
     return first == second
@@ -58,8 +72,29 @@ def made_here() -> dict[str, str]:
     return {"date": datetime.now(UTC).date().isoformat(), "where": where, "matboard": __version__}
 
 
+def as_json(value: object) -> Any:
+    """Plain values, as they would be read back from a file."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_from_numpy))
+
+
+def _from_numpy(value: object) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise TypeError(f"a {type(value).__name__} cannot be stored in a receipt")
+    return value.tolist()
+
+
+def from_json(content: dict[str, Any]) -> Receipt:
+    content = upgraded(content) if content["format"] == 1 else content
+    shape = next(shape for key, shape in SHAPES.items() if key in content["findings"])
+    texts = {
+        key: msgspec.convert(content.get(key, {}), dict[str, str]) for key in ("files", "models", "libraries", "made")
+    }
+    findings: Findings = msgspec.convert(content["findings"], shape)
+    return Receipt(msgspec.convert(content["bound"], Binding), findings, format=content["format"], **texts)
+
+
 def write_receipt(path: Path, receipt: Receipt) -> None:
-    content = {"format": FORMAT} | asdict(receipt)
+    content = {"format": FORMAT} | as_json(receipt)
     write_json(path, content | {"seal": digest(content)})
 
 
@@ -70,9 +105,8 @@ def read_receipt(path: Path) -> Receipt | None:
     """
     try:
         sealed = json.loads(text := path.read_bytes(), parse_int=float)
-        if sealed.pop("seal") != digest_of_floats(sealed) or sealed["format"] != FORMAT:
+        if sealed.pop("seal") != digest_of_floats(sealed) or sealed["format"] not in (1, FORMAT):
             return None
-        content = {key: part for key, part in json.loads(text).items() if key not in ("seal", "format")}
-        return Receipt(**content) if all(isinstance(part, dict) for part in content.values()) else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return from_json(msgspec.json.decode(text))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration):
         return None

@@ -17,7 +17,7 @@ from scoring.data.download import download
 from scoring.data.sources import find_local, mirror_path, require_match
 from scoring.errors import InputError, UnavailableError, quoted
 from scoring.files import inside
-from scoring.protocols.model import Location
+from scoring.protocols.data import Location
 from scoring.readers.text import is_clutter
 
 

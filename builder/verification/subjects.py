@@ -1,60 +1,63 @@
 """The things that have a receipt. Each says what its receipt is bound to, and how to make it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from builder.records.model import is_remote
 from builder.records.repository import Entry
-from builder.verification import artifacts
-from builder.verification.receipts import Receipt
+from builder.verification import artifacts, format1
+from builder.verification.binding import Binding, task_binding
+from builder.verification.findings import Overlap, Refused, Yardstick, summarised
+from builder.verification.receipts import FORMAT, Receipt
 from scoring.data.dataset import Dataset
 from scoring.data.overlap import split_overlap
 from scoring.errors import InputError
 from scoring.files import digest
 from scoring.kinds import find_kind
-from scoring.kinds.base import Options, Scores, Verdict
+from scoring.kinds.abilities import HasBestPossible, HasOwnSplits, uses_potential
+from scoring.kinds.base import Options
+from scoring.kinds.outputs import file_name, find_runs, is_output, report_names
+from scoring.kinds.splits import split_contents
 from scoring.protocols.model import Task
-from scoring.score import find_runs, mean_and_spread, score_runs, scoring_content
-from scoring.uncertainty import Count, Sample
+from scoring.score import score_runs
 
 
+@dataclass(frozen=True)
 class Subject(ABC):
+    task: Task
+    data: Dataset
+
     @property
     @abstractmethod
     def key(self) -> str:
         """The receipt's path under records/_receipts, without its suffix."""
 
     @abstractmethod
-    def binding(self) -> dict[str, Any]:
-        """Checksums of all that the findings depend on, from committed files and pins alone."""
-
-    @abstractmethod
     def examine(self, options: Options) -> Receipt:
         """Make the findings afresh. Raises UnavailableError if something is out of reach."""
+
+    def binding(self) -> Binding:
+        return task_binding(self.task, self.data)
 
     def uses_potential(self) -> bool:
         """If so, its relaxations and prescreens are the jobs. If not, the whole of it is one job."""
         return False
 
+    def has_inputs_of(self, receipt: Receipt) -> bool:
+        """Whether the receipt is about these outputs, claims, data and settings."""
+        if receipt.format == 1:
+            return format1.has_same_inputs(receipt.bound, self.binding(), self.task, self.data)
+        return receipt.bound.has_the_inputs_of(self.binding(), self.data)
 
-def task_binding(data: Dataset, task: Task) -> dict[str, Any]:
-    """The models that a task uses are named, and may be pinned, in its settings."""
+    def is_outdated(self, receipt: Receipt) -> bool:
+        """Whether another release's code made it. Format 1 did not bind all that a kind read."""
+        return (receipt.format, receipt.bound.kind) != (FORMAT, self.binding().kind)
 
-    def bound() -> dict[str, Any]:
-        kind = find_kind(task.kind)
-        return {
-            "task": digest(scoring_content(data.protocol, task)),
-            "kind": f"{task.kind} {kind.revision}",
-            "data": data.pins(kind.sources(task)),
-        } | ({"rulings": rulings} if (rulings := kind.rulings(task, data)) else {})
-
-    return data.derived(["binding", task.id], bound)
+    def _protocol_key(self, name: str) -> str:
+        return f"{self.data.protocol.card.id}/_{self.data.protocol.version}/{name}"
 
 
 @contextmanager
@@ -64,8 +67,9 @@ def outputs_folder(entry: Entry, *, fetch: bool) -> Iterator[Path]:
     with artifacts.opened(entry.protocol.root, artifact, fetch=fetch) as folder:
         if not folder.is_dir():
             raise InputError(f"The artifact {folder.name} is a file. Name the folder that holds it.")
-        if is_remote(artifact) and len(files := list(artifacts.files_in(folder).values())) == 1:
-            files[0].rename(files[0].with_name(files[0].name if kind.is_output(folder) else kind.file_name(files[0])))
+        files = list(artifacts.files_in(folder).values()) if is_remote(artifact) else []
+        if len(files) == 1 and not is_output(kind, folder):
+            files[0].rename(files[0].with_name(file_name(kind, files[0])))
         yield folder
 
 
@@ -74,110 +78,80 @@ class RowScores(Subject):
     """The scores of one task of one record."""
 
     entry: Entry
-    data: Dataset
 
     @property
     def key(self) -> str:
         return self.entry.key
 
-    def binding(self) -> dict[str, Any]:
-        record, task = self.entry.record, self.entry.task
-        claims = [record.results.get(task.id, {}), record.spread.get(task.id, {}), record.n_runs]
-        skipped = find_kind(task.kind).report_names
-        return {
-            "claims": digest([*claims, record.method.alignment_space]),
-            "outputs": digest(artifacts.identity(self.entry.protocol.root, record.artifacts[task.id], skipped)),
-        } | task_binding(self.data, task)
+    def binding(self) -> Binding:
+        record, task = self.entry.record, self.task
+        skipped = report_names(find_kind(task.kind))
+        outputs = artifacts.identity(self.entry.protocol.root, record.artifacts[task.id], skipped)
+        return replace(
+            super().binding(), claims=digest([*self._claims(), self.entry.recorded_options]), outputs=digest(outputs)
+        )
+
+    def _claims(self) -> list[object]:
+        record = self.entry.record
+        return [record.results.get(self.task.id, {}), record.spread.get(self.task.id, {}), record.n_runs]
+
+    def has_inputs_of(self, receipt: Receipt) -> bool:
+        if receipt.format != 1:
+            return super().has_inputs_of(receipt)
+        current = replace(self.binding(), claims=format1.claims_digest(self._claims(), self.entry.record))
+        return format1.has_same_inputs(receipt.bound, current, self.task, self.data)
 
     def uses_potential(self) -> bool:
-        return find_kind(self.entry.task.kind).uses_potential(self.entry.task)
+        return uses_potential(find_kind(self.task.kind), self.task)
 
     def examine(self, options: Options) -> Receipt:
-        task, bound, files = self.entry.task, self.binding(), {}
-        options = replace(options, alignment_space=self.entry.record.method.alignment_space, stability=None)
+        kind, bound, files = find_kind(self.task.kind), self.binding(), {}
+        options = options.for_record(self.entry.recorded_options)
         try:
             with outputs_folder(self.entry, fetch=self.data.fetch) as folder:
-                files = artifacts.checksums(folder, find_kind(task.kind).report_names)
-                runs = score_runs(task, self.data, find_runs(task, folder), options)
+                files = artifacts.checksums(folder, report_names(kind))
+                runs = score_runs(self.task, self.data, find_runs(kind, folder), options)
         except InputError as error:
-            return Receipt(bound, {"problems": str(error).splitlines()}, files)
+            return Receipt(bound, Refused(str(error).splitlines()), files)
+        runs = {name: replace(run, fingerprint=run.fingerprint or _of_files(name, files)) for name, run in runs.items()}
         models = {name: checksum for scores in runs.values() for name, checksum in scores.models.items()}
-        return Receipt(bound, _findings(runs, self.entry.protocol.seed), files, models)
+        libraries = {name: version for scores in runs.values() for name, version in scores.libraries.items()}
+        return Receipt(bound, summarised(runs, self.entry.protocol.seed), files, models, libraries)
 
 
-def _gathered(versions: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
-    """The first run's version of a plot, with the series of every run if it has any."""
-    series = [line for version in versions for line in version.get("series", ())]
-    return {**versions[0], "series": series} if series else versions[0]
-
-
-def _stored(verdict: Verdict) -> dict[str, Any]:
-    return {key: value for key, value in asdict(verdict).items() if key != "links" or value}
-
-
-def _findings(runs: Mapping[str, Scores], seed: int) -> dict[str, Any]:
-    scores = list(runs.values())
-    metrics, spread = mean_and_spread(scores)
-    findings: dict[str, Any] = {
-        "metrics": metrics,
-        "spread": spread,
-        "runs": {name: run.metrics for name, run in runs.items()},
-        "warnings": list(dict.fromkeys(warning for run in scores for warning in run.warnings)),
-        "plots": [_gathered(versions) for versions in zip(*(run.plots for run in scores), strict=False)],
-        "verdicts": {name: list(map(_stored, run.verdicts)) for name, run in runs.items() if run.verdicts},
-    }
-    if scores[0].breakdowns:
-        findings["breakdowns"] = scores[0].breakdowns
-    samples = [run.uncertainty for run in scores if isinstance(run.uncertainty, Sample)]
-    counts = [run.uncertainty for run in scores if isinstance(run.uncertainty, Count)]
-    if len(samples) == len(scores):
-        replicates = np.mean([sample.replicates(seed) for sample in samples], axis=0)
-        if np.isfinite(replicates).all():
-            findings["replicates"] = [float(f"{value:.7g}") for value in replicates]
-    elif len(counts) == len(scores):
-        pooled = Count(sum(c.successes for c in counts), sum(c.trials for c in counts), counts[0].scale)
-        findings["count"] = asdict(pooled)
-    return findings
+def _of_files(run: str, files: Mapping[str, str]) -> str:
+    return digest(sorted(checksum for name, checksum in files.items() if not run or name.startswith(f"{run}/")))
 
 
 @dataclass(frozen=True)
 class SplitOverlap(Subject):
-    data: Dataset
+    """What the splits have in common. Tasks with the same splits share the first one's."""
 
     @property
     def key(self) -> str:
-        return f"{self.data.protocol.card.id}/_{self.data.protocol.version}/_splits"
+        is_first = self.task.id == next(iter(self.data.protocol.tasks))
+        return self._protocol_key("_splits" if is_first else f"_splits-{self.task.id}")
 
-    def binding(self) -> dict[str, Any]:
-        protocol, kind = self.data.protocol, find_kind(self._task.kind)
-        bound = {"columns": [protocol.id_column, protocol.formula_column], "data": self.data.pins()}
-        # Where the splits are not plain files, the task's settings say what they are.
-        return bound if bound["data"] or not kind.sources(self._task) else task_binding(self.data, self._task)
+    def binding(self) -> Binding:
+        if isinstance(find_kind(self.task.kind), HasOwnSplits):  # the task's settings say what they are
+            return super().binding()
+        columns = [self.task.layout.id_column, self.task.layout.formula_column]
+        return Binding(kind="overlap 1", task=digest(columns), data=self.data.split_pins())
 
     def examine(self, options: Options) -> Receipt:
-        contents = find_kind(self._task.kind).split_contents(self._task, self.data)
-        return Receipt(self.binding(), split_overlap(*contents))
-
-    @property
-    def _task(self) -> Task:
-        return next(iter(self.data.protocol.tasks.values()))
+        return Receipt(self.binding(), Overlap(**split_overlap(*split_contents(self.task, self.data))))
 
 
 @dataclass(frozen=True)
 class BestPossible(Subject):
-    task: Task
-    data: Dataset
+    kind: HasBestPossible
 
     @property
     def key(self) -> str:
-        return f"{self.data.protocol.card.id}/_{self.data.protocol.version}/{self.task.id}"
-
-    def binding(self) -> dict[str, Any]:
-        return task_binding(self.data, self.task)
+        return self._protocol_key(self.task.id)
 
     def uses_potential(self) -> bool:
-        return find_kind(self.task.kind).uses_potential(self.task)
+        return uses_potential(find_kind(self.task.kind), self.task)
 
     def examine(self, options: Options) -> Receipt:
-        value, why = find_kind(self.task.kind).best_possible(self.task, self.data, options)
-        return Receipt(self.binding(), {"value": value, "why": why})
+        return Receipt(self.binding(), Yardstick(*self.kind.best_possible(self.task, self.data, options)))

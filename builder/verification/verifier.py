@@ -1,11 +1,9 @@
 """Finding the receipt that holds for a subject, or making one."""
 
-import json
 import logging
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,15 +15,16 @@ from builder.verification.receipts import Receipt, read_receipt, write_receipt
 from builder.verification.subjects import BestPossible, RowScores, SplitOverlap, Subject
 from scoring import __version__
 from scoring.data.dataset import Dataset
-from scoring.errors import MatboardError, UnavailableError
+from scoring.errors import MatboardError
 from scoring.files import cache_folder, digest, inside
-from scoring.kinds import find_kind
+from scoring.kinds import blaming_kind, find_kind
+from scoring.kinds.abilities import HasBestPossible
 from scoring.kinds.base import Options
-from scoring.protocols.model import Protocol
+from scoring.protocols.model import Protocol, Task
 
 log = logging.getLogger(__name__)
 
-# A receipt, or why there is none: UnavailableError leaves a row pending, InputError makes it invalid.
+# A receipt, or why there is none: InputError makes a row invalid, and any other error leaves it pending.
 Outcome = Receipt | MatboardError
 
 
@@ -34,96 +33,75 @@ class Verifier:
         self.repository = repository
         self.fetch = fetch
         self.options = options or Options()
-        self.data = {version: Dataset(p, fetch=fetch) for version, p in repository.catalogue.protocols.items()}
-        self._fresh: dict[str, Outcome] = {}
-        self._found: dict[str, Outcome | None] = {}
+        self._data: dict[tuple[str, str], Dataset] = {}
+        self._rescored: dict[str, Outcome] = {}
+        self._committed: dict[str, Receipt | None] = {}
+
+    # What there is to verify
+
+    def data(self, protocol: Protocol, task: Task) -> Dataset:
+        if (key := (protocol.version, task.id)) not in self._data:
+            self._data[key] = Dataset(protocol, task, fetch=self.fetch)
+        return self._data[key]
 
     def row_scores(self, entry: Entry) -> RowScores:
-        return RowScores(entry, self.data[entry.protocol.version])
+        return RowScores(entry.task, self.data(entry.protocol, entry.task), entry)
 
     def evidence(self, record: Record) -> DftEvidence | None:
         entries = [entry for entry in self.repository.entries(record) if entry.is_scorable]
-        is_claimed = record.validation_level == "dft_validated"
-        return DftEvidence(record, entries, self.fetch) if is_claimed and entries and record.evidence else None
+        if record.validation_level != "dft_validated" or not entries or not record.evidence:
+            return None
+        return DftEvidence(entries[0].task, self.data(entries[0].protocol, entries[0].task), record, entries)
+
+    def overlap(self, protocol: Protocol, task: Task) -> SplitOverlap:
+        def splits(task: Task) -> object:
+            return task.layout, task.train_split, task.test_split, task.folds
+
+        first = next(other for other in protocol.tasks.values() if splits(other) == splits(task))
+        return SplitOverlap(first, self.data(protocol, first))
+
+    def best_possible(self, protocol: Protocol, task: Task) -> BestPossible | None:
+        kind = find_kind(task.kind)
+        if isinstance(kind, HasBestPossible) and kind.has_best_possible(task):
+            return BestPossible(task, self.data(protocol, task), kind)
+        return None
 
     def record_subjects(self, record: Record) -> Iterator[Subject]:
         yield from (self.row_scores(entry) for entry in self.repository.entries(record) if entry.is_scorable)
         if evidence := self.evidence(record):
             yield evidence
 
-    def protocol_subjects(self, protocol: Protocol) -> Iterator[Subject]:
-        data = self.data[protocol.version]
-        yield SplitOverlap(data)
-        yield from (BestPossible(t, data) for t in protocol.tasks.values() if find_kind(t.kind).has_best_possible(t))
-
-    def subjects(self) -> Iterator[Subject]:
-        for record in self.repository.records:
-            yield from self.record_subjects(record)
+    def subjects(self) -> list[Subject]:
+        found: list[Subject | None] = [s for record in self.repository.records for s in self.record_subjects(record)]
         for protocol in self.repository.catalogue.protocols.values():
-            yield from self.protocol_subjects(protocol)
+            for task in protocol.tasks.values():
+                found += [self.overlap(protocol, task), self.best_possible(protocol, task)]
+        return list({subject.key: subject for subject in found if subject}.values())
+
+    # Receipts in the repository
 
     def path(self, subject: Subject) -> Path:
         """Never through a link, by which a pull request could bring receipts from outside their folder."""
         return inside(self.repository.root, f"{receipts.FOLDER}/{subject.key}.json")
 
-    def stored(self, subject: Subject) -> Receipt | None:
-        """The receipt in the repository, if it still holds."""
-        try:
-            receipt = read_receipt(self.path(subject))
-            return receipt if receipt and receipt.holds(subject.binding()) else None
-        except MatboardError:
-            return None
+    def committed_receipt(self, subject: Subject) -> Receipt | None:
+        """The receipt in the repository, if it is about the subject as it is now. It may be an earlier release's."""
+        if subject.key not in self._committed:
+            self._committed[subject.key] = None
+            with suppress(MatboardError):
+                self._committed[subject.key] = _if_it_holds(read_receipt(self.path(subject)), subject)
+        return self._committed[subject.key]
 
-    def fresh(self, subject: Subject) -> Outcome:
-        """Examine a subject, whatever receipts there are, once in the life of this verifier."""
-        if subject.key not in self._fresh:
-            log.info("Scoring %s", subject.key)
-            self._fresh[subject.key] = _examine(self.options, subject)
-        return self._fresh[subject.key]
+    def is_due(self, subject: Subject) -> bool:
+        receipt = self.committed_receipt(subject)
+        return receipt is None or subject.is_outdated(receipt)
 
-    def examined(self, subjects: Iterable[Subject]) -> Iterator[Subject]:
-        """Make many subjects `fresh`, side by side, and yield each when it is. Those with a potential come last."""
-        waiting = {subject.key: subject for subject in subjects}
-        jobs = [s for s in waiting.values() if s.key not in self._fresh and not s.uses_potential()]
-        for subject, outcome in zip(jobs, self.options.workers.map(partial(_examine, self.options), jobs), strict=True):
-            # A cluster's worker may lack the data or see other files, which must not count against a record.
-            if not self.options.scheduler or _holds(outcome, subject):
-                log.info("Scored %s", subject.key)
-                self._fresh[subject.key] = outcome
-                yield waiting.pop(subject.key)
-        for subject in waiting.values():
-            self.fresh(subject)
-            yield subject
-
-    def current(self, subject: Subject) -> Outcome:
-        """What a build shows: the stored receipt, else one made into the cache. The repository is not touched."""
-        if outcome := self._fresh.get(subject.key) or self._known(subject):
-            return outcome
-        return self._cached(subject, self.fresh(subject))
-
-    def catch_up(self) -> None:
-        """Make what `current` would make one by one, side by side."""
-        for subject in self.examined(subject for subject in self.subjects() if not self._known(subject)):
-            self._cached(subject, self.fresh(subject))
-
-    def _known(self, subject: Subject) -> Outcome | None:
-        if subject.key not in self._found:
-            try:
-                self._found[subject.key] = self.stored(subject) or read_receipt(_cache_path(subject))
-            except MatboardError as error:
-                self._found[subject.key] = error
-        return self._found[subject.key]
-
-    def _cached(self, subject: Subject, outcome: Outcome) -> Outcome:
-        if isinstance(outcome, Receipt):
-            write_receipt(_cache_path(subject), outcome)
-        return outcome
-
-    def store(self, subject: Subject, receipt: Receipt) -> None:
+    def commit_receipt(self, subject: Subject, receipt: Receipt) -> None:
         """Write a receipt to the repository. One that it reproduces stays as it is, with its date."""
-        stored = self.stored(subject)
-        if not (stored and receipt.reproduces(stored)):
-            write_receipt(self.path(subject), replace(receipt, made=receipts.made_here()))
+        committed = self.committed_receipt(subject)
+        if not (committed and receipt.reproduces(committed)):
+            self._committed[subject.key] = receipt = replace(receipt, made=receipts.made_here())
+            write_receipt(self.path(subject), receipt)
 
     def orphans(self) -> list[Path]:
         """Receipts of nothing. Those of a record or a protocol that is merely broken are not among them."""
@@ -134,25 +112,77 @@ class Verifier:
         spared = {folder / record.key for record in self.repository.records if record.problems}
         return [path for path in sorted(folder.rglob("*.json")) if path not in expected and path.parent not in spared]
 
+    # Scoring
+
+    def rescore(self, subject: Subject) -> Outcome:
+        """Examine a subject, whatever receipts there are, once in the life of this verifier."""
+        if subject.key not in self._rescored:
+            self._note(subject, _examine(self.options, subject))
+        return self._rescored[subject.key]
+
+    def rescore_all(self, subjects: Iterable[Subject]) -> Iterator[Subject]:
+        """Rescore many subjects side by side, and yield each when it is done. Those with a potential come last."""
+        waiting = {subject.key: subject for subject in subjects}
+        jobs = [s for s in waiting.values() if s.key not in self._rescored and not s.uses_potential()]
+        jobs.sort(key=lambda job: (job.data.protocol.version, job.task.id))  # rows of a board share data and resamples
+        for subject, outcome in zip(jobs, self.options.workers.map(partial(_examine, self.options), jobs), strict=True):
+            # A cluster's worker may lack the data or see other files, which must not count against a record.
+            if not self.options.scheduler or _if_it_holds(outcome, subject):
+                self._note(subject, outcome)
+                yield waiting.pop(subject.key)
+        for subject in waiting.values():
+            self.rescore(subject)
+            yield subject
+
+    def _note(self, subject: Subject, outcome: Outcome) -> None:
+        self._rescored[subject.key] = outcome
+        if isinstance(outcome, Receipt):
+            log.info("Scored %s", subject.key)
+
+    # What a build shows
+
+    def best_known(self, subject: Subject) -> Outcome:
+        """A receipt that is committed, cached or made now. Failing that, an earlier release's, or why there is none."""
+        outcome = self._rescored.get(subject.key) or self._current_receipt(subject) or self._rescore_into_cache(subject)
+        return outcome if isinstance(outcome, Receipt) else self.committed_receipt(subject) or outcome
+
+    def catch_up(self) -> None:
+        """Score side by side what `best_known` would score one by one. The repository is not touched."""
+        for subject in self.rescore_all(subject for subject in self.subjects() if not self._current_receipt(subject)):
+            self._rescore_into_cache(subject)
+
+    def _current_receipt(self, subject: Subject) -> Receipt | None:
+        if not self.is_due(subject):
+            return self.committed_receipt(subject)
+        with suppress(MatboardError):
+            return _if_it_holds(read_receipt(_cache_path(subject)), subject)
+        return None
+
+    def _rescore_into_cache(self, subject: Subject) -> Outcome:
+        if isinstance(outcome := self.rescore(subject), Receipt):
+            with suppress(OSError):  # the cache only saves time, and may be read-only
+                write_receipt(_cache_path(subject), outcome)
+        return outcome
+
 
 def _examine(options: Options, subject: Subject) -> Outcome:
+    """A fault of the kind or of the machine is this subject's outcome, and must not take the site down."""
     try:
-        # Through JSON, so that the receipt equals the one that would be read back from its file.
-        return Receipt(**json.loads(json.dumps(asdict(subject.examine(options)))))
+        with blaming_kind(subject.task.kind), subject.data.recording() as read:
+            receipt = subject.examine(options)
+            bound = replace(receipt.bound, data={**receipt.bound.data, **dict(sorted(read.items()))})
+            return receipts.from_json(receipts.as_json(replace(receipt, bound=bound)))  # as its file would give it
     except MatboardError as error:
         return error
-    except Exception as error:  # a fault of the scorer on one record must not take the site down
-        log.warning("Scoring %s raised an error:\n%s", subject.key, traceback.format_exc())
-        cause = f"Scoring stopped with {type(error).__name__}, which is a fault of Matboard. Please report it."
-        return UnavailableError(cause)
 
 
-def _holds(outcome: Outcome, subject: Subject) -> bool:
+def _if_it_holds(outcome: Outcome | None, subject: Subject) -> Receipt | None:
     with suppress(MatboardError):
-        return isinstance(outcome, Receipt) and outcome.holds(subject.binding())
-    return False
+        return outcome if isinstance(outcome, Receipt) and subject.has_inputs_of(outcome) else None
+    return None
 
 
 def _cache_path(subject: Subject) -> Path:
     """Outside the repository, so that no pull request can bring entries of its own."""
-    return cache_folder() / "receipts" / f"{digest([__version__, subject.key, subject.binding()])}.json"
+    key = digest([__version__, receipts.FORMAT, subject.key, vars(subject.binding())])
+    return cache_folder() / "receipts" / f"{key}.json"

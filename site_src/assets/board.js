@@ -2,7 +2,7 @@
 import { boardFigures } from "./board-charts.js";
 import { chart } from "./charts.js";
 import { api, element, remember } from "./common.js";
-import { seriesFigures } from "./series-charts.js";
+import { figure as plotted } from "./plots.js";
 
 const FILTERS = ["q", "type", "training", "level", "heldout", "all"];
 const FIRST_ROWS = 100; // of a table; laying out a thousand takes half a second
@@ -62,7 +62,7 @@ function passes({ body, text }, state) {
 async function overlay(key, first, rows, index, colours) {
   const plotOf = async (row) => (await api(`${key}/${row.id}`)).receipt.findings.plots[index];
   const [frame, ...plots] = await Promise.all([first, ...rows].map(plotOf));
-  return seriesFigures[frame.type](frame, plots.map((plot, place) => ({ name: rows[place].name, series: plot.series })), colours);
+  return plotted(frame, plots.map((plot, place) => ({ name: rows[place].name, plot })).filter((row) => row.plot), colours);
 }
 
 export function enhance(board) {

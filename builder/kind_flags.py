@@ -1,0 +1,62 @@
+"""The flags that task kinds bring: the names of their outputs, and their options."""
+
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from scoring.errors import UsageError
+from scoring.kinds import find_kind, installed_kinds
+from scoring.protocols.model import Task
+
+ANY_OUTPUT = "outputs"
+OPTION = "option:"  # what the names of kinds' options start with among the parsed arguments
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class _Outputs(Action):
+    """Notes the files as `outputs`, and the name that they were given under as `output_name`."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, spelling: str | None = None) -> None:
+        namespace.outputs, namespace.output_name = values, self.const
+
+
+def add_kind_flags(parser: ArgumentParser, exclusive_group: Any, *, for_record: bool) -> None:
+    """Call this last: where a kind's name is taken, the command's own flag stays."""
+    kinds = list(installed_kinds())
+    parser.set_defaults(output_name=None)
+    for name in dict.fromkeys([ANY_OUTPUT, *(kind.output for kind in kinds)]):
+        text = "the task's output" + "; one for each training run" * for_record
+        with suppress(ArgumentError):
+            exclusive_group.add_argument(
+                flag(name),
+                action=_Outputs,
+                dest="outputs",
+                const=name,
+                type=Path,
+                nargs="+" if for_record else None,
+                metavar="F",
+                help=text if name == ANY_OUTPUT else "the same, for the tasks whose output is called so",
+            )
+    for option in (option for kind in kinds for option in kind.own_options if option.is_recorded or not for_record):
+        with suppress(ArgumentError):
+            details = {"type": option.type, "choices": option.choices, "help": option.help.replace("%", "%%")}
+            metavar = None if option.choices else "X"
+            parser.add_argument(flag(option.name), dest=OPTION + option.name, metavar=metavar, **details)  # type: ignore[arg-type]
+
+
+def fits_output(arguments: Namespace, task: Task) -> bool:
+    return arguments.output_name in (None, ANY_OUTPUT, find_kind(task.kind).output)
+
+
+def require_fitting_output(arguments: Namespace, task: Task) -> None:
+    if not fits_output(arguments, task):
+        raise UsageError(f"The task {task.id} takes its file as {flag(find_kind(task.kind).output)} F, or --outputs F.")
+
+
+def given_options(arguments: Namespace) -> dict[str, Any]:
+    values = {name.removeprefix(OPTION): value for name, value in vars(arguments).items() if name.startswith(OPTION)}
+    return {name: value for name, value in values.items() if value is not None}

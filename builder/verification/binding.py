@@ -1,0 +1,68 @@
+"""What a receipt is bound to: an explicit list of all that decides a score. Wording is not among it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from scoring.data.dataset import Dataset
+from scoring.files import digest
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import HasRulings, declared_sources, uses_potential
+from scoring.physics import potentials
+from scoring.protocols.model import Protocol, Task
+
+
+@dataclass(frozen=True)
+class Binding:
+    """Checksums, found from committed files and pins alone. A change to any but `kind` lapses the receipt."""
+
+    kind: str = ""  # the revisions of the code; a receipt of other ones stands until it can be made again
+    task: str = ""
+    data: Mapping[str, str] = field(default_factory=dict)  # the pin of each piece, by name
+    rulings: str = ""
+    claims: str = ""
+    outputs: str = ""
+    evidence: str = ""
+
+    def has_the_inputs_of(self, current: "Binding", data: Dataset) -> bool:
+        """`current` lists the data that is known to matter. A receipt adds whatever else its kind did read."""
+        checksums = ("task", "rulings", "claims", "outputs", "evidence")
+        return (
+            all(getattr(self, name) == getattr(current, name) for name in checksums)
+            and current.data.keys() <= self.data.keys()
+            and all(data.pins.still_match(name, pin) for name, pin in self.data.items())
+        )
+
+
+def score_deciders(protocol: Protocol, task: Task) -> dict[str, Any]:
+    """All but the data that decides a task's scores. Adding to this lapses every receipt, unless it is left out
+    where it has its default. The settings are as written: a kind that changes a default raises its revision.
+    """
+    layout = task.layout
+    return {
+        "kind": task.kind,
+        "split": task.split if task.split.split() == [task.split] else "test",  # its name, or words about 'test'
+        "settings": [task.written_settings, task.included],
+        "headline": task.headline.id,
+        "metrics": sorted(task.metrics),
+        "columns": [layout.id_column, layout.formula_column, layout.structure_column],
+        "labels": [[label.id, label.heading, label.type] for label in task.labels.values()],
+        "seed": protocol.seed,
+    }
+
+
+def task_binding(task: Task, data: Dataset) -> Binding:
+    """The models that a task uses are named, and may be pinned, in its settings."""
+
+    def bound() -> Binding:
+        kind = find_kind(task.kind)
+        relaxer = f", relaxer {potentials.REVISION}" if uses_potential(kind, task) else ""
+        sources = {name: pin for name in declared_sources(kind, task) if (pin := data.pins.of_bytes(name))}
+        return Binding(
+            kind=f"{task.kind} {kind.revision}{relaxer}",
+            task=digest(score_deciders(data.protocol, task)),
+            data=data.split_pins() | sources,
+            rulings=kind.rulings(task, data) if isinstance(kind, HasRulings) else "",
+        )
+
+    return data.derived(["binding", task.id], bound)
