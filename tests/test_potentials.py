@@ -1,5 +1,6 @@
 """Real potentials in their worker process: CHGNet as released, and a small MACE built here."""
 
+import json
 import os
 import shutil
 import signal
@@ -8,11 +9,13 @@ import sys
 import time
 from dataclasses import replace
 
+import ase.io
 import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk
 from ase.calculators.emt import EMT
+from ase.calculators.singlepoint import SinglePointCalculator
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
 from pymatgen.analysis.phase_diagram import PDEntry, PhaseDiagram
@@ -299,3 +302,24 @@ def test_chgnet_heeds_open_boundaries_and_takes_a_lone_atom():
     for atoms, result in zip(batch, _potentials.Chgnet("", "0.3.0", "cpu").evaluate(batch), strict=True):
         assert result["energy"] == pytest.approx(calculator.get_potential_energy(atoms), abs=1e-4)
         assert result["forces"] == pytest.approx(calculator.get_forces(atoms), abs=1e-4)
+
+
+def test_the_output_of_maces_own_evaluation_is_scored(small_mace, tmp_path):
+    from mace.calculators import MACECalculator
+
+    frames = [perovskite(a, "Ti", "O").to_ase_atoms() for a in ("Ca", "Ba")]
+    errors = []
+    for number, atoms in enumerate(frames):
+        atoms.rattle(0.1, seed=number)
+        atoms.info["id"] = f"00{number}"
+        errors.append(MACECalculator(model_paths=str(small_mace), device="cpu").get_forces(atoms.copy()) - 0.5)
+        atoms.calc = SinglePointCalculator(atoms, energy=-1.0, forces=np.full((5, 3), 0.5), stress=np.ones(6))
+    task = {"id": "potential", "metrics": ["forces_mae", "stress_mae"]}
+    protocol = {"id": "p", "name": "P", "protocol": {"version": "p-v1", "data_dir": ".", "tasks": [task]}}
+    write(tmp_path / "protocols/p.json", json.dumps(protocol))
+    ase.io.write(tmp_path / "test.extxyz", frames)
+    flags = ["--configs", "test.extxyz", "--model", small_mace, "--output", "out.xyz", "--default_dtype", "float32"]
+    subprocess.run([sys.executable, "-m", "mace.cli.eval_configs", *flags], cwd=tmp_path, check=True)
+    scores = matboard.score("p", "potential", tmp_path / "out.xyz", root=tmp_path)
+    assert scores.metrics == {"forces_mae": pytest.approx(np.abs(errors).mean(), rel=1e-4), "stress_mae": None}
+    assert "MACE_forces" in scores.warnings[-1]

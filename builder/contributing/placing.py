@@ -12,7 +12,7 @@ from scoring import limits
 from scoring.errors import InputError, MatboardError, listed
 from scoring.files import inside, replacing
 from scoring.kinds.base import TaskKind
-from scoring.kinds.outputs import evidence_name, is_output, output_files
+from scoring.kinds.outputs import evidence_name, is_output, output_files, run_folders
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def plan_placement(kind: TaskKind, runs: Mapping[str, Path], folder: Path, *, re
     present = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
     evidence_folders = tuple(f"{run}/{evidence_name(kind)}/".removeprefix("/") for run in runs if evidence_name(kind))
     files = {name: path for name, path in present.items() if name.startswith(evidence_folders)} | files
-    old_outputs = _outputs_in(kind, folder)
+    old_runs, old_outputs = run_folders(kind, folder), _outputs_in(kind, folder)
     replaceable = old_outputs if replace else set()
 
     def is_in_the_way(name: str, path: Path) -> bool:
@@ -58,7 +58,7 @@ def plan_placement(kind: TaskKind, runs: Mapping[str, Path], folder: Path, *, re
             is_evidence = replace and name.startswith(evidence_folders)
             return not is_evidence and not filecmp.cmp(path, files[name], shallow=False)
         top, _, rest = name.partition("/")
-        return path in old_outputs or (bool(rest) and top.startswith("run-") and top not in runs)
+        return path in old_outputs or (bool(rest) and folder / top in old_runs and top not in runs)
 
     if blocking := [name for name, path in present.items() if path not in replaceable and is_in_the_way(name, path)]:
         remedy = "Move that away" + ("" if replace else ", or pass --replace if it is an earlier output")
@@ -70,7 +70,7 @@ def plan_placement(kind: TaskKind, runs: Mapping[str, Path], folder: Path, *, re
 
 def _outputs_in(kind: TaskKind, folder: Path) -> set[Path]:
     found = set()
-    for place in (folder, *folder.glob("run-*")):
+    for place in (folder, *run_folders(kind, folder)):
         for path in (place, *(place / f"{kind.output}{suffix}" for suffix in kind.suffixes)):
             if is_output(kind, path):
                 found |= {path} if path.is_file() else set()

@@ -5,17 +5,18 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import fields
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from builder.records.model import NO_PROTOCOL, Artifact, Method, PinnedFile, Record, is_remote
-from scoring.errors import InputError, quoted, suggestion
+from scoring.errors import InputError, blaming_input, quoted, suggestion
 from scoring.files import inside
 from scoring.kinds import recorded_options
 from scoring.protocols.catalogue import Catalogue
-from scoring.readers.documents import place, read_document
-from scoring.readers.schemas import schema_problems
+from scoring.readers.documents import place, printable, read_document
+from scoring.readers.schemas import MOST_PROBLEMS, schema_problems
 
 SCHEMA = Path(__file__).with_name("record.schema.json")
 
@@ -30,10 +31,14 @@ def method_keys() -> Collection[str]:
 
 
 def read_record(path: Path, root: Path, catalogue: Catalogue) -> Record:
-    name = path.relative_to(root).as_posix()
+    """Whatever is wrong with the file, the result is a record: at worst one with nothing but its problems."""
+    name = printable(path.relative_to(root).as_posix())
     try:
-        inside(root, name)
-        return parse_record(read_document(path, name), name, root, catalogue)
+        with blaming_input(lambda error: f"{name} cannot be read ({type(error).__name__}). Start from the template."):
+            inside(root, name)
+            if name != path.relative_to(root).as_posix():
+                raise InputError(f"{name}: the file's name is not plain UTF-8 text. Rename it.")
+            return parse_record(read_document(path, name), name, root, catalogue)
     except InputError as error:
         return _salvaged({}, name, error.problems)
 
@@ -43,8 +48,8 @@ def parse_record(document: dict[str, Any], name: str, root: Path, catalogue: Cat
     problems = [
         *schema_problems(document, _schema(), name),
         *_naming_problems(document, name),
-        *_protocol_problems(document, name, catalogue),
-        *_location_problems(document, name, root),
+        *islice(_protocol_problems(document, name, catalogue), MOST_PROBLEMS),
+        *islice(_location_problems(document, name, root), MOST_PROBLEMS),
     ]
     if problems:
         return _salvaged(document, name, problems)

@@ -40,8 +40,8 @@ def unpack(archive: Path, folder: Path) -> None:
             total += size
             if count > limits.FILES:
                 raise InputError(f"{archive.name} holds more than {limits.FILES:,} files. Pack only the outputs.")
-            if size > limits.FILE_BYTES or total > limits.REMOTE_BYTES:
-                limit = limits.FILE_BYTES if size > limits.FILE_BYTES else limits.REMOTE_BYTES
+            if size > limits.file_bytes(name) or total > limits.REMOTE_BYTES:
+                limit = limits.file_bytes(name) if size > limits.file_bytes(name) else limits.REMOTE_BYTES
                 raise too_large(f"{archive.name}, unpacked,", limit)
             path = inside(folder, name)
             if open_member and (source := open_member()):

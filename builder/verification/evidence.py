@@ -18,7 +18,7 @@ from scoring.kinds.abilities import HasCandidates
 from scoring.kinds.base import Options
 from scoring.kinds.outputs import find_runs, report_names
 
-REVISION = 1
+REVISION = 2
 
 
 def is_citation(artifact: Artifact) -> bool:

@@ -38,7 +38,7 @@ class _Fetcher:
         if copy := local[1] if local else mirror_path(file.url):
             shutil.copyfile(copy, path)
         elif self.fetch:
-            limit = min(self.bytes_left, limits.FILE_BYTES)
+            limit = min(self.bytes_left, limits.file_bytes(file.path))
             download(file.url, path, limit=limit, deadline=self.deadline, public_only=True)
         else:
             raise UnavailableError(f"{file.url} is held elsewhere, and --fetch was not given.")

@@ -19,7 +19,7 @@ from scoring.files import digest
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import HasBestPossible, HasOwnSplits, uses_potential
 from scoring.kinds.base import Options
-from scoring.kinds.outputs import file_name, find_runs, is_output, report_names
+from scoring.kinds.outputs import file_name, find_runs, is_output, report_names, unscored_folders
 from scoring.kinds.splits import split_contents
 from scoring.protocols.model import Task
 from scoring.score import score_runs
@@ -111,12 +111,14 @@ class RowScores(Subject):
             with outputs_folder(self.entry, fetch=self.data.fetch) as folder:
                 files = artifacts.checksums(folder, report_names(kind))
                 runs = score_runs(self.task, self.data, find_runs(kind, folder), options)
+                unscored = unscored_folders(kind, folder)
         except InputError as error:
             return Receipt(bound, Refused(str(error).splitlines()), files)
         runs = {name: replace(run, fingerprint=run.fingerprint or _of_files(name, files)) for name, run in runs.items()}
         models = {name: checksum for scores in runs.values() for name, checksum in scores.models.items()}
         libraries = {name: version for scores in runs.values() for name, version in scores.libraries.items()}
-        return Receipt(bound, summarised(runs, self.entry.protocol.seed), files, models, libraries)
+        scored = summarised(runs, self.entry.protocol.seed)
+        return Receipt(bound, replace(scored, warnings=[*scored.warnings, *unscored]), files, models, libraries)
 
 
 def _of_files(run: str, files: Mapping[str, str]) -> str:

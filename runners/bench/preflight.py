@@ -11,6 +11,7 @@ from runners.bench.config import Config
 from runners.bench.spellings import BUILT_IN_METRICS
 from scoring.errors import InputError, quoted, raise_problems, suggestion
 from scoring.physics.atomic_energies import fit_warnings, frame_offsets
+from scoring.readers.frame_keys import entries
 from scoring.readers.frames import Frame, read_frames
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,7 @@ def labelled_frames(config: Config, path: Path) -> list[Frame]:
     for target, key in names.items():
         labelled = [frame for frame in frames if target in frame.values]
         if not labelled:
-            atoms = frames[0].atoms
-            present = {*atoms.info, *atoms.arrays, *(atoms.calc.results if atoms.calc else ())} - {
-                "numbers",
-                "positions",
-            }
-            remedy = suggestion(key, {name.removesuffix("_as_written") for name in present} - {key})
+            remedy = suggestion(key, entries(frames[0].atoms).keys() - {key})
             problems.append(f"No frame of {path.name} has {quoted(key)} with a weight. Set data.{target}_key. {remedy}")
             continue
         if len(labelled) < len(frames):

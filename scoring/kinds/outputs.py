@@ -1,5 +1,6 @@
 """Which files are a task's outputs."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from scoring.errors import InputError, listed
 from scoring.files import inside
 from scoring.kinds.abilities import HasCandidates, HasCompanions
 from scoring.kinds.base import TaskKind
+
+RUN_NAME = re.compile(r"run[\W_]*\d+", re.IGNORECASE)
 
 
 def is_output(kind: TaskKind, path: Path) -> bool:
@@ -33,10 +36,31 @@ def output_files(kind: TaskKind, path: Path) -> dict[str, Path]:
     return files | {name: inside(folder, name) for name in companions}
 
 
+def _holds_output(kind: TaskKind, folder: Path) -> bool:
+    return any((folder / (kind.output + suffix)).is_file() for suffix in kind.suffixes)
+
+
+def run_folders(kind: TaskKind, folder: Path) -> list[Path]:
+    """Those called run-*, and those with an output that are called like run_1, Run-2 or run3."""
+    return [
+        path
+        for path in sorted(folder.glob("*/"))
+        if path.name.startswith("run-") or (RUN_NAME.fullmatch(path.name) and _holds_output(kind, path))
+    ]
+
+
+def unscored_folders(kind: TaskKind, folder: Path) -> list[str]:
+    """Warnings of subfolders that hold an output, or are named like a run, and yet are no run."""
+    others = set(folder.glob("*/")) - set(run_folders(kind, folder))
+    names = sorted(path.name for path in others if _holds_output(kind, path) or RUN_NAME.fullmatch(path.name))
+    remedy = f"A run is a folder called run-0, run-1 and so on, with its own {kind.output} file."
+    return [f"Not scored, since they are no runs: {listed(names)}. {remedy}"] if names else []
+
+
 def find_runs(kind: TaskKind, folder: Path) -> dict[str, Path]:
     """The output of each run: the folder's own under the name '', or one for each `run-*` subfolder."""
     names = [kind.output + suffix for suffix in kind.suffixes]
-    runs = {path.name: path for path in sorted(folder.glob("run-*")) if path.is_dir()}
+    runs = {path.name: path for path in run_folders(kind, folder)}
     if runs and any((folder / name).exists() for name in names):
         raise InputError(f"The outputs folder has both a {kind.output} file and run-* folders. Keep one or the other.")
     files = {}

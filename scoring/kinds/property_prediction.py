@@ -61,6 +61,7 @@ class Predicted:
 
 
 class PropertyPrediction(TaskKind):
+    revision = 2
     settings_type = Settings
 
     def default_metrics(self, task: Task) -> Iterator[Metric]:

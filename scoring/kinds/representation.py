@@ -31,6 +31,7 @@ class Settings:
 
 
 class Representation(TaskKind):
+    revision = 2
     output = "latents"
     suffixes = (".npz",)
     settings_type = Settings

@@ -77,7 +77,7 @@ def _layout(entry: Mapping[str, Any], default: Layout) -> Layout:
 
 def _sources(entries: Mapping[str, Any]) -> dict[str, Source]:
     """An entry with `splits` is one file that holds them all."""
-    sources = {}
+    sources: dict[str, Source] = {}
     for key, entry in entries.items():
         locations = entry.get("locations", [entry] if "url" in entry else [])
         parts = {

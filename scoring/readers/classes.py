@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scoring.readers.numbers import unwrapped
+
 TRUTH = {"true": "1", "yes": "1", "t": "1", "1": "1", "false": "0", "no": "0", "f": "0", "0": "0"}
 
 
@@ -44,6 +46,7 @@ class Classes:
         """-1 for a cell that is none of the classes, or could be several."""
         if cell in self.names:
             return self.names.index(cell)
+        cell = unwrapped(cell)
         key = (lambda text: TRUTH.get(_plain(text))) if self.is_truth else _plain
         matches = [number for number, name in enumerate(self.names) if key(name) == key(cell)]
         return matches[0] if len(matches) == 1 else -1

@@ -69,12 +69,15 @@ def _vasp(content: bytes, name: str) -> Calculation:
 
 
 def _espresso(text: str, name: str) -> Calculation:
-    is_relaxation = re.search(r"(Geometry|Cell Dynamics) (Optimization|Minimization)|Damped Dynamics", text)
-    has_relaxed = re.search(r"bfgs converged|Dynamics: convergence achieved", text)
+    # Whatever the optimiser, pw.x prints the atoms again once it has moved them.
+    is_relaxation = re.search(r"^ATOMIC_POSITIONS|Optimization|Minimization|Damped Dynamics", text, re.MULTILINE)
+    has_relaxed = re.search(r"bfgs converged|(Dynamics|FIRE): convergence achieved|convergence achieved, Efinal=", text)
     has_converged = "convergence has been achieved" in text and "convergence NOT achieved" not in text
     if "JOB DONE" not in text or not has_converged or (is_relaxation and not has_relaxed):
         raise _unconverged(name)
-    frames = ase.io.read(io.StringIO(text), index=":", format="espresso-out")
+    # Without this heading ASE skips the eigenvalues, which are not needed and which DFT+U lays out in other ways.
+    without_bands = text.replace("End of self-consistent calculation", "")
+    frames = ase.io.read(io.StringIO(without_bands), index=":", format="espresso-out")
     initial, final = (
         Structure(x.cell.array, list(x.symbols), x.get_scaled_positions()) for x in (frames[0], frames[-1])
     )

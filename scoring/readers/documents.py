@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml import CSafeLoader as SafeLoader
 
 from scoring import limits
-from scoring.errors import InputError, quoted, raise_problems
+from scoring.errors import InputError, blaming_input, quoted, raise_problems
 from scoring.readers.text import decode, read_bytes
 
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -21,23 +22,32 @@ class _Pairs(list[tuple[Any, Any]]):
     """A mapping as it was written, so that a repeated key can still be seen."""
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(SafeLoader):
     """Safe YAML in which dates stay text and 1e-3 is a number."""
 
-    def construct_pairs_as_written(self, node: yaml.MappingNode) -> _Pairs:
+    def construct_pairs_as_written(self, node: yaml.Node) -> _Pairs:
+        if not isinstance(node, yaml.MappingNode):
+            raise ValueError("something that is no mapping is tagged !!map")
         written = sum(key.tag != "tag:yaml.org,2002:merge" for key, _ in node.value)
         self.flatten_mapping(node)
-        if len(node.value) > limits.DOCUMENT_VALUES:
-            raise ValueError("it merges too many keys")
+        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+            raise ValueError("a key is a list or a mapping")
         pairs = [(key.value, self.construct_object(value, deep=True)) for key, value in node.value]
         merged, own = dict(pairs[: len(pairs) - written]), pairs[len(pairs) - written :]
-        return _Pairs([(key, value) for key, value in merged.items() if key not in dict(own)] + own)
+        overridden = dict(own)
+        return _Pairs([(key, value) for key, value in merged.items() if key not in overridden] + own)
+
+    def construct_short_int(self, node: yaml.ScalarNode) -> int:
+        if len(node.value) > 300:
+            raise ValueError("a number has hundreds of digits")
+        return self.construct_yaml_int(node)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_pairs_as_written)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_short_int)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 _Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
 )
 
 
@@ -81,17 +91,37 @@ def parse_yaml_value(text: str, name: str) -> Any:
 
 
 def _parse(text: str, name: str, *, is_json: bool) -> Any:
-    try:
-        return json.loads(text, object_pairs_hook=_Pairs) if is_json else yaml.load(text, _Loader)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Mend the syntax.") from error
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{name}, line {line}: not valid YAML ({error.problem}). Mend the syntax.") from error
-    except RecursionError as error:
-        raise _too_deep(name) from error
-    except (yaml.YAMLError, ValueError, TypeError, KeyError) as error:
-        raise InputError(f"{name} cannot be read ({error}). Write it as plain keys and values.") from error
+    with blaming_input(lambda error: f"{name} cannot be read ({str(error)[:200]}). Write it as plain keys and values."):
+        try:
+            if is_json:
+                return json.loads(text, object_pairs_hook=_Pairs)
+            _check_size(text, name)
+            return yaml.load(text, _Loader)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Mend the syntax.") from error
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise InputError(f"{name}, line {line}: not valid YAML ({error.problem}). Mend the syntax.") from error
+        except RecursionError as error:
+            raise _too_deep(name) from error
+
+
+def _check_size(text: str, name: str) -> None:
+    """Count YAML's keys and values with its aliases expanded, before anything is built from them."""
+    total = 0
+    sizes: dict[str | None, int] = {}  # by anchor
+    open_collections: list[tuple[str | None, int]] = []  # the anchor of each, and the total where it began
+    for event in yaml.parse(text, SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            sizes[anchor] = total - start
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else isinstance(event, yaml.NodeEvent)
+        if len(open_collections) > 2 * limits.DOCUMENT_DEPTH:
+            raise _too_deep(name)
+        if total > 2 * limits.DOCUMENT_VALUES:
+            raise _too_many(name)
 
 
 def _checked(parsed: Any, name: str) -> Any:
@@ -111,15 +141,19 @@ def _too_deep(name: str) -> InputError:
     return InputError(f"{name} is nested more than {limits.DOCUMENT_DEPTH} levels deep. Flatten it.")
 
 
+def _too_many(name: str) -> InputError:
+    return InputError(f"{name} expands to more than {limits.DOCUMENT_VALUES:,} values. Use fewer aliases.")
+
+
 def _plain(value: Any, name: str, keys: tuple[object, ...], seen: Iterator[int], problems: list[str]) -> Any:
     if len(keys) > limits.DOCUMENT_DEPTH:
         raise _too_deep(name)
     if next(seen) > limits.DOCUMENT_VALUES:
-        raise InputError(f"{name} expands to more than {limits.DOCUMENT_VALUES:,} values. Use fewer aliases.")
+        raise _too_many(name)
     if isinstance(value, _Pairs | dict):
         mapping = {}
         for key, item in value.items() if isinstance(value, dict) else value:
-            key = _printable(str(key))
+            key = printable(str(key))
             if key in mapping:
                 problems.append(f"{place(name, keys)}: the key {quoted(key)} is repeated. Keep one.")
             mapping[key] = _plain(item, name, (*keys, key), seen, problems)
@@ -127,13 +161,13 @@ def _plain(value: Any, name: str, keys: tuple[object, ...], seen: Iterator[int],
     if isinstance(value, list):
         return [_plain(item, name, (*keys, index), seen, problems) for index, item in enumerate(value)]
     if isinstance(value, str):
-        return _printable(value)
+        return printable(value)
     if value is not None and not (isinstance(value, int | float) and -1e300 < value < 1e300 and not math.isnan(value)):
         problems.append(f"{place(name, keys)}: {quoted(value)} is neither text nor a finite number. Write null.")
     return value
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Replace control characters and halves of surrogate pairs, which no page or feed can hold."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 

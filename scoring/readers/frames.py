@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ from ase.io.extxyz import key_val_str_to_dict
 from ase.stress import voigt_6_to_full_3x3_stress
 
 from scoring import limits
-from scoring.errors import InputError, quoted, raise_if_machine_fault, raise_problems
-from scoring.readers.text import decode, decompress, read_bytes
+from scoring.errors import SHOWN_PROBLEMS, InputError, quoted, raise_if_machine_fault, raise_problems
+from scoring.readers.frame_keys import Key, entries, target_keys
+from scoring.readers.text import decode, decompress, read_bytes, too_large
 
 TARGETS = ("energy", "forces", "stress")
 WEIGHTS = {"energy": "energy_weight", "forces": "force_weight", "stress": "stress_weight"}
 PLAIN_KEYS = {target: target for target in TARGETS}
+GEOMETRY_KEYS = {"lattice": "Lattice", "properties": "Properties", "pbc": "pbc"}
 ABSURD = 1e12
 ID = re.compile(r"""(?<!\S)id\s*=\s*("[^"]*"|'[^']*'|\S*)""", re.IGNORECASE)
 
@@ -33,18 +35,27 @@ class Frame:
     values: Mapping[str, np.ndarray] = field(default_factory=dict)
     group: str = ""
     where: str = ""  # its file and line, for messages
+    has_own_id: bool = True  # if not, its id is its place in the file, from 1
 
 
 def make_frame(identifier: str, atoms: Atoms, where: str, keys: Mapping[str, str] = PLAIN_KEYS) -> Frame:
-    """A frame from ASE's atoms. A label whose weight is zero is left out."""
-    found = {**atoms.arrays, **atoms.info, **(atoms.calc.results if atoms.calc else {})}
-    found.setdefault("stress", found.get("stress_as_written"))
-    values = {
-        target: checked_value(target, found[key], len(atoms), where)
-        for target, key in keys.items()
-        if found.get(key) is not None and np.all([found.get(weight, 1) != 0 for weight in ("weight", WEIGHTS[target])])
-    }
+    """A frame with the labels under `keys`. A plain key has other spellings, and a weight of zero drops a label."""
+    found, values = entries(atoms), {}
+    for target, written in keys.items():
+        spellings = [key for key in target_keys(atoms) if key.target == target and not key.source]
+        key = Key(written, "", target) if written in found or written != target else next(iter(spellings), None)
+        is_weighted = np.all([found.get(weight, 1) != 0 for weight in ("weight", WEIGHTS[target])])
+        if key and is_weighted and (value := value_under(key, atoms, where, atoms.cell.volume)) is not None:
+            values[target] = value
     return Frame(identifier, atoms, values, str(found.get("group", found.get("config_type", ""))), where)
+
+
+def value_under(key: Key, atoms: Atoms, where: str, volume: float) -> np.ndarray | None:
+    """The key's target, if the frame has it. A virial (eV) is minus the stress times the volume (Å³)."""
+    if (written := entries(atoms).get(key.written)) is None or (key.is_virial and not volume):
+        return None
+    value = checked_value(key.target, written, len(atoms), where)
+    return -value / volume if key.is_virial else value
 
 
 def checked_value(target: str, value: Any, atoms: int, where: str) -> np.ndarray:
@@ -83,27 +94,48 @@ def parse_extxyz(content: bytes, name: str, keys: Mapping[str, str] = PLAIN_KEYS
         where = f"{name}, line {line}"
         written = ID.search(lines[1])  # taken from the text, since ASE would turn 007 into 7
         try:
+            _check_columns(lines, where)
             text = io.StringIO("\n".join(lines) + "\n")
             atoms = ase.io.read(text, format="extxyz", properties_parser=_properties)
-            frames.append(make_frame(written[1].strip("\"' ") if written else str(number), atoms, where, keys))
+            frame = make_frame(written[1].strip("\"' ") if written else str(number), atoms, where, keys)
+            frames.append(replace(frame, has_own_id=bool(written)))
         except InputError as error:
             problems += error.problems
         except Exception as error:  # ASE raises whatever a malformed frame makes it meet
             raise_if_machine_fault(error)
             problems.append(f"{where}: the frame is not extended XYZ ({str(error)[:100]}). Write it with ASE.")
+        if len(problems) > SHOWN_PROBLEMS:
+            break
     raise_problems(problems if frames or problems else [f"{name} is empty. Give a frame for each structure."])
     return frames
 
 
 def _properties(line: str) -> dict[str, Any]:
-    """ASE would take only nine numbers under the key stress, and would keep only six of them."""
-    return key_val_str_to_dict(re.sub(r"(?<!\S)stress(?=\s*=)", "stress_as_written", ID.sub("", line)))
+    """The comment line's keys, with those of the geometry in ASE's case. GPUMD, for one, takes any."""
+    # Under the keys stress and virial, ASE would take only nine numbers, and would keep only six of a stress.
+    line = re.sub(r"(?<!\S)(stress|virial)(?=\s*=)", r"\1_as_written", ID.sub("", line))
+    line = re.sub(r"(?i)(?<!\S)(lattice|properties|pbc)(?=\s*=)", lambda key: GEOMETRY_KEYS[key[0].lower()], line)
+    keys = key_val_str_to_dict(line)
+    if "Properties" in keys:
+        columns = re.sub(r"(?i)\b(species|pos)(?=:)", lambda key: key[0].lower(), keys["Properties"])
+        keys["Properties"] = re.sub(r"(?i):[sril](?=:\d)", lambda kind: kind[0].upper(), columns)
+    return keys
+
+
+def _check_columns(lines: list[str], where: str) -> None:
+    """ASE passes over columns that are not declared, and makes room for any number that are."""
+    if declared := re.search(r"(?i)(?<!\S)properties\s*=\s*(\S+)", lines[1]):
+        width = sum(int(count[:9]) for count in re.findall(r"(?i):[sril]:(\d+)", declared[1]))
+        if (found := len(lines[2].split())) != width and '"' not in lines[2]:
+            raise InputError(
+                f"{where}: Properties declares {width} columns, and the first atom has {found}. Correct it."
+            )
 
 
 def _blocks(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    lines, start = text.replace("\u2212", "-").split("\n"), 0
-    if len(lines) > 2 * limits.ROWS:
+    if text.count("\n") > 2 * limits.ROWS:
         raise InputError(f"{name} has more than {2 * limits.ROWS:,} lines. Leave out the frames that are not scored.")
+    lines, start = text.replace("\u2212", "-").split("\n"), 0
     while start < len(lines):
         if not (count := lines[start].strip()):
             start += 1
@@ -113,6 +145,8 @@ def _blocks(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
         block = lines[start : start + int(count) + 2]
         if len(block) < int(count) + 2 or not block[-1].strip():
             raise InputError(f"{name}, line {start + 1}: the frame has fewer than its {count} atoms. Write it again.")
+        if max(map(len, block)) > limits.DOCUMENT_BYTES:
+            raise too_large(f"{name}, a line of the frame at line {start + 1},", limits.DOCUMENT_BYTES)
         yield start + 1, block
         start += len(block)
 

@@ -2,21 +2,47 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
+from decimal import Decimal
 
 from scoring.errors import listed, quoted
+from scoring.readers.numbers import unwrapped
 
 
 def known_spelling(text: str, known: Container[str]) -> str:
-    """Undo what a float column does to an id (3961.0), unless the id is really written so."""
-    return text if text in known else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+    """Undo what a float column or `str` does to an id (3961.0, 1e+05, tensor(7)), unless it is really written so."""
+    if text in known or (text := unwrapped(text)) in known:
+        return text
+    if re.fullmatch(r"\d{1,20}([.,]\d{0,30}|([.,]\d{1,30})?[eE]\+\d\d)", text, re.ASCII):
+        number = Decimal(text.replace(",", "."))
+        is_grouped = re.fullmatch(r"\d{1,3}[.,]000", text)  # 12,000 may be twelve thousand
+        if number == int(number) and not (is_grouped and str(int(number * 1000)) in known):
+            return str(int(number))
+    return text
+
+
+def _hint(unknown: Sequence[str], missing: Sequence[str], expected: int) -> str:
+    """Why ids are missing, if that can be told."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"(?<!\d)0+|[\W_]|\.[a-z]{2,6}$", "", text.casefold())
+
+    for reduced in (bare, lambda text: re.sub(r"\D", "", bare(text))):
+        spelt = {reduced(identifier): identifier for identifier in missing[:100_000]}
+        pairs = [(text, spelt[key]) for text in unknown[:100] if (key := reduced(text)) and key in spelt]
+        if pairs and len(pairs) >= 0.9 * len(unknown[:100]):
+            return f" They seem to be spelt another way: {quoted(pairs[0][0])} for {quoted(pairs[0][1])}."
+    return " Was another split used?" if 2 * len(missing) > expected and unknown else ""
 
 
 def match_ids(
     given: Sequence[str], expected: Sequence[str], name: str, at: Callable[[int], str], problems: list[str]
 ) -> list[int]:
     """The row of each expected id. Missing, repeated and unknown ids join `problems`, placed by `at(row)`."""
+    rows = dict(zip(given, range(len(given)), strict=True))
+    if len(given) == len(expected) and all(map(rows.__contains__, expected)):  # the usual case, and the quick one
+        return list(map(rows.__getitem__, expected))
     known = set(expected)
-    rows: dict[str, int] = {}
+    rows = {}
     faults = []
     for row, text in enumerate(given):
         identifier = known_spelling(text, known)
@@ -27,7 +53,7 @@ def match_ids(
         else:
             rows[identifier] = row
     if missing := [identifier for identifier in expected if identifier not in rows]:
-        hint = " Was another split used?" if 2 * len(missing) > len(expected) else ""
+        hint = _hint([text for text in given if known_spelling(text, known) not in known], missing, len(expected))
         problems.append(
             f"{name}: {len(missing):,} of the {len(expected):,} ids are missing: {listed(missing)}. "
             f"Give a row for each.{hint}"

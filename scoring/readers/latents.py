@@ -42,7 +42,7 @@ def read_latents(path: Path, expected_ids: Mapping[str, Sequence[str]]) -> Laten
     problems = [f"{name}: the array {key} is missing. Add it." for key in (*REQUIRED, *pair) if key not in arrays]
     for key, array in arrays.items():
         if key not in VECTORS:
-            if array.ndim != 1 or array.dtype.kind not in "USiuf":
+            if array.shape not in ((array.size,), (array.size, 1)) or array.dtype.kind not in "USiuf":
                 problems.append(f"{name}: {key} must be a flat array of text or of whole numbers.")
         elif array.ndim != 2 or array.dtype.kind not in "fiub" or not 0 < array.shape[1] <= limits.LATENT_DIMENSIONS:
             shape = f"a row for each material, and 1 to {limits.LATENT_DIMENSIONS:,} columns of real numbers"
@@ -54,20 +54,20 @@ def read_latents(path: Path, expected_ids: Mapping[str, Sequence[str]]) -> Laten
     for first, second in SAME_SPACE:
         if second in arrays and arrays[first].shape[1] != arrays[second].shape[1]:
             problems.append(f"{name}: {first} and {second} differ in width. Give vectors of one space.")
-    ids = {key: [_text(value) for value in arrays[key].tolist()] for key in expected_ids}
+    ids = {key: [_text(value) for value in arrays[key].ravel().tolist()] for key in expected_ids}
     rows = {
         key: match_ids(ids[key], expected, f"{name}, {key}", partial("{}, {}[{}]".format, name, key), problems)
         for key, expected in expected_ids.items()
     }
     vectors = {}
-    for key in (key for key in VECTORS if key in arrays):
+    for key in [key for key in VECTORS if key in arrays]:
         with np.errstate(all="ignore"):
-            values = arrays[key].astype(float)
-            values /= np.abs(values).max(axis=1, keepdims=True)  # so that the norm cannot overflow
-            values /= np.linalg.norm(values, axis=1, keepdims=True)
-        if bad := [ids[VECTORS[key]][row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1))]:
+            values = arrays.pop(key)[order := rows[VECTORS[key]]].astype(float)  # in place from here, to save memory
+            values /= np.maximum(values.max(axis=1), -values.min(axis=1))[:, None]  # so that the norm cannot overflow
+            values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
+        if bad := [ids[VECTORS[key]][order[row]] for row in np.flatnonzero(~np.isfinite(values.sum(axis=1)))]:
             problems.append(f"{name}: {key} is zero or not finite for the ids {listed(bad)}. Give each a direction.")
-        vectors[key] = values[rows[VECTORS[key]]]
+        vectors[key] = values
     raise_problems(problems)
     return Latents(**vectors)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+PLAIN = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 # One mark and three digits after it, as in 1,428: a decimal mark or a thousands separator.
 TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
@@ -14,8 +14,15 @@ GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.ASCII),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.ASCII),
 }
+WRAPPED = re.compile(r"(?:tensor|array|np\.\w+)\(\[*([^\s,()[\]]+)\]*(?:, \w+=.*)?\)|\[+ ?([^\s,[\]]+)\]+|b('[^']+')")
 MISSING = ("", "nan", "na", "n/a", "null", "none")
 TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+
+
+def unwrapped(cell: str) -> str:
+    """The value in what `str` makes of one from torch or NumPy: tensor(1.5), np.float32(1.5), [1.5] or b'id'."""
+    match = WRAPPED.fullmatch(cell) if len(cell) < 200 else None
+    return next(filter(None, match.groups()), cell).strip("'") if match else cell
 
 
 def plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
@@ -28,7 +35,7 @@ def plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
 
 def decimal_mark(cells: Sequence[str], delimiter: str) -> str:
     """The decimal mark of a column: the one that most of its unambiguous cells use."""
-    marked = [cell.translate(TYPOGRAPHY) for cell in cells if "," in cell or "." in cell]
+    marked = [unwrapped(cell).translate(TYPOGRAPHY) for cell in cells if "," in cell or "." in cell]
     if not any("," in cell for cell in marked):
         return "."
     clear = [cell for cell in marked if not TWO_READINGS.fullmatch(cell)]
@@ -40,7 +47,7 @@ def decimal_mark(cells: Sequence[str], delimiter: str) -> str:
 
 def parse_number(cell: str, mark: str) -> float:
     """The value of a cell, which may be NaN or infinite. The text of a ValueError completes a sentence on the cell."""
-    text = cell.translate(TYPOGRAPHY)
+    text = unwrapped(cell).translate(TYPOGRAPHY)
     if not text or NOT_FINITE.fullmatch(text):
         return float(text or math.nan)
     other = "," if mark == "." else "."

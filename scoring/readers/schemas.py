@@ -1,6 +1,7 @@
 """JSON Schema checks, worded for the person who wrote the document."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from jsonschema import Draft202012Validator, ValidationError
 from scoring.errors import quoted, suggestion
 from scoring.readers.documents import place
 
+MOST_PROBLEMS = 200
 TYPE_NAMES = {
     "string": "text (put it in quotes)",
     "integer": "a whole number",
@@ -63,7 +65,7 @@ def schema_problems(value: object, schema: Mapping[str, Any], name: str, path: t
         for error in validator.iter_errors(value)
         for sentence in _sentences(error)
     )
-    return list(dict.fromkeys(problems))
+    return list(dict.fromkeys(islice(problems, MOST_PROBLEMS)))
 
 
 def _sentences(error: ValidationError) -> Iterator[str]:

@@ -1,21 +1,21 @@
 """The one reader for crystal structures."""
 
-import warnings
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pymatgen.core import Element, Structure
-from pymatgen.io.cif import CifParser
+from pymatgen.core import Structure
 
 from scoring import limits
-from scoring.errors import InputError, raise_if_machine_fault
+from scoring.errors import InputError, blaming_input
+from scoring.readers.cif import parse_cif
+from scoring.readers.crystals import crystal_of
 from scoring.readers.text import decode, read_bytes
 
 OVERLAP_ANGSTROM = 0.5
 LONGEST_EDGE_ANGSTROM = 1_000
 LARGEST_DRAWN_CELL = 40  # atoms
-SITES_TIMES_OPERATIONS = 20 * limits.ATOMS  # sites on symmetry elements give far fewer atoms than this product
 
 
 def read_structure(path: Path, name: str) -> Structure:
@@ -31,31 +31,15 @@ def checked_structure(text: str, name: str) -> Structure:
 
 
 def parse_structure(text: str, name: str) -> Structure:
-    too_many = InputError(f"{name} has more than {limits.ATOMS:,} atoms. Give the primitive cell.")
+    def unreadable(error: Exception) -> str:
+        cause = " ".join(re.sub(r"^string:(\d+)\S*", r"line \1:", str(error)).split())[:150]
+        return f"cannot be read as a CIF ({cause}). Write it with pymatgen, ASE or VESTA."
+
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            parser = CifParser.from_str(text, check_cif=False)
-            blocks = [block for block in parser._cif.data.values() if "_atom_site_fract_x" in block.data]
-            if len(blocks) != 1:
-                raise InputError(f"{name} holds {len(blocks) or 'no'} structures. Write one CIF for each candidate.")
-            sites = len(blocks[0].data["_atom_site_fract_x"])
-            if sites > limits.ATOMS or sites * len(parser.get_symops(blocks[0])) > SITES_TIMES_OPERATIONS:
-                raise too_many
-            structure = parser.parse_structures(primitive=False, on_error="raise")[0]
-    except InputError:
-        raise
-    except Exception as error:  # pymatgen raises whatever a malformed CIF makes it meet
-        raise_if_machine_fault(error)
-        cause = " ".join(str(error.__cause__ or error).split())[:150]
-        raise InputError(f"{name} cannot be read as a CIF ({cause}). Write it with pymatgen, ASE or VESTA.") from error
-    if len(structure) > limits.ATOMS:
-        raise too_many
-    if not structure.is_ordered:
-        raise InputError(f"{name} has partly occupied sites. Give an ordered structure.")
-    symbols = [species.symbol for species in structure.species]
-    if not all(map(Element.is_valid_symbol, symbols)):
-        raise InputError(f"{name} has an atom that is no chemical element. Check its site labels.")
-    return Structure(structure.lattice, symbols, structure.frac_coords)
+        with blaming_input(unreadable), np.errstate(all="ignore"):
+            return crystal_of(parse_cif(text))
+    except InputError as error:
+        raise InputError(f"{name} {error}") from error
 
 
 def geometry_fault(structure: Structure) -> str | None:

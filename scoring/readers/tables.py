@@ -4,23 +4,23 @@ import csv
 import io
 import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from scoring import limits
-from scoring.errors import InputError, blaming_input, listed, quoted, raise_problems
+from scoring.errors import InputError, listed, quoted, raise_problems
 from scoring.readers.numbers import MISSING, decimal_mark, parse_number, plain_numbers
-from scoring.readers.text import decode, decompress, is_workbook, read_bytes
+from scoring.readers.text import decode, decompress, read_bytes
+from scoring.readers.workbooks import Row, is_workbook, sheets
 
-Row = tuple[int, list[str]]  # the line on which it starts, and its cells
-DELIMITERS = (",", ";", "\t", "|")
+DELIMITERS = (",", ";", "\t", "|", " ")
 LINES_ABOVE_HEADER = 100
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".gz", ".zip")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".csv.xz", ".csv.bz2", ".gz", ".zip")
+BLANKS = " \t\n\x0b\x0c\u00a0\u2009\u202f\u3000\u200b\ufeff"
 Aliases = Mapping[str, Sequence[str]]
 
 
@@ -45,8 +45,10 @@ class Table:
         return f"{self.name}, {self.place} {self.lines[row]}"
 
     def select(self, rows: Sequence[int]) -> "Table":
-        columns = {column: [cells[row] for row in rows] for column, cells in self.columns.items()}
-        return Table(self.name, [self.lines[row] for row in rows], columns, self.delimiter, self.headings, self.place)
+        columns = {column: list(map(cells.__getitem__, rows)) for column, cells in self.columns.items()}
+        return Table(
+            self.name, list(map(self.lines.__getitem__, rows)), columns, self.delimiter, self.headings, self.place
+        )
 
     def numbers(
         self, column: str, problems: list[str] | None = None, largest: float = math.inf, *, allow_missing: bool = False
@@ -75,6 +77,17 @@ class Table:
         return values
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """One way to cut a file into cells, in which a header was found. `rows` goes on below it."""
+
+    delimiter: str  # empty for a sheet
+    line: int
+    header: list[str]
+    places: dict[str, list[int]]
+    rows: Iterator[Row]
+
+
 def table_of(name: str, columns: Mapping[str, Sequence[object]]) -> Table:
     """A table of values that were read from another format. None is an empty cell."""
     cells = {key: ["" if value is None else str(value) for value in values] for key, values in columns.items()}
@@ -96,28 +109,34 @@ def parse_table(
     optional: Sequence[str] = (),
     aliases: Aliases | None = None,
 ) -> Table:
-    found = []
+    found: list[_Reading] = []
     nearest: tuple[list[str], list[str]] = (list(required), [])  # the missing columns, and the row that lacks them
     for delimiter, rows in _readings(content, name):
-        for line, header in islice(rows, LINES_ABOVE_HEADER):
+        if delimiter == " " and any(len(reading.places) > 1 for reading in found):
+            break
+        for line, cells in islice(rows, LINES_ABOVE_HEADER):
+            if len(cells) > limits.COLUMNS and delimiter != " ":
+                raise InputError(
+                    f"{name}, line {line}: more than {limits.COLUMNS:,} columns. Keep those that are scored."
+                )
+            header = [cell.strip(BLANKS) for cell in cells[cells[:1] == ["#"] and delimiter == " " : limits.COLUMNS]]
             places = _places(header, [*required, *optional], aliases or {})
             missing = [column for column in required if column not in places]
             if not missing:
-                found.append((len(places), delimiter, line, header, places, rows))
+                found.append(_Reading(delimiter, line, header, places, rows))
                 break
-            if (len(missing), -len(header)) < (len(nearest[0]), -len(nearest[1])):
+            if (len(missing), -len(header)) < (len(nearest[0]), -len(nearest[1])) and (delimiter != " " or places):
                 nearest = (missing, header)
     if not found:
         missing, header = nearest
         seen = f"Its header seems to be: {listed(map(quoted, header))}." if any(header) else "It is empty."
         raise InputError(f"{name} has no column {listed(missing)}. {seen} It needs the columns {listed(required)}.")
-    if sum(not delimiter for _, delimiter, *_ in found) > 1:
+    if sum(not reading.delimiter for reading in found) > 1:
         raise InputError(f"{name} has several sheets with the columns {listed(required)}. Keep only one.")
-    _, delimiter, line, header, places, rows = max(found, key=lambda reading: reading[0])
-    twice = [column for column, indices in places.items() if len(indices) > 1]
-    raise_problems([f"{name}, line {line}: the column {column} appears twice. Keep one." for column in twice])
-    table = _collect(name, delimiter, len(header), {column: indices[0] for column, indices in places.items()}, rows)
-    return replace(table, headings=header)
+    best = max(found, key=lambda reading: len(reading.places))
+    twice = [column for column, indices in best.places.items() if len(indices) > 1]
+    raise_problems([f"{name}, line {best.line}: the column {column} appears twice. Keep one." for column in twice])
+    return _collect(name, best, is_header_quoted=content.lstrip(b"\xef\xbb\xbf").startswith(b'"'))
 
 
 def parse_whole_table(content: bytes, name: str, *known: str) -> Table:
@@ -131,7 +150,7 @@ def _heading(text: str) -> str:
 
 
 def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str, list[int]]:
-    headings = [_heading(cell) for cell in header]
+    headings = [cell and _heading(cell[:300]) for cell in header]
     places = {}
     for column in columns:
         for wanted in map(_heading, (column, *aliases.get(column, ()))):
@@ -141,62 +160,81 @@ def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str
     return places
 
 
-def _collect(name: str, delimiter: str, width: int, places: dict[str, int], rows: Iterable[Row]) -> Table:
-    table = Table(name, [], {column: [] for column in places}, delimiter)
+def _collect(name: str, reading: _Reading, *, is_header_quoted: bool) -> Table:
+    delimiter, width = reading.delimiter, len(reading.header)
+    rows = (row for row in reading.rows if _has_content(row[1]) and not (delimiter == " " and row[1][0] == "#"))
+    first_rows = list(islice(rows, LINES_ABOVE_HEADER))
+    # R's write.table starts each row with its name, under no heading. Among commas, so might a decimal comma seem to.
+    is_one_wider = all(len(cells) == width + 1 and cells[-1].strip(BLANKS) for _, cells in first_rows)
+    start = int(
+        is_one_wider and bool(delimiter) and (delimiter not in ", " or is_header_quoted or _count_up(first_rows))
+    )
+    end = start + width
+
+    table = Table(name, [], {column: [] for column in reading.places}, delimiter, reading.header)
+    columns = [(table[column], start + indices[0]) for column, indices in reading.places.items()]
     problems = []
-    for line, cells in rows:
-        if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])):
-            continue
-        if any(cells[width:]) and delimiter:
-            problems.append(
-                f"{name}, line {line}: {len(cells)} cells under {width} headings. "
-                f"Put quotes around a cell that holds {delimiter!r}, and write numbers with a decimal point."
-            )
+    for line, cells in chain(first_rows, rows):
+        if len(cells) != end:
+            if delimiter and _has_content(cells[end:]):
+                problems.append(
+                    f"{name}, line {line}: {len(cells)} cells under {width} headings. "
+                    f"Put quotes around a cell that holds {delimiter!r}, and write numbers with a decimal point."
+                )
+            elif delimiter == " " and len(cells) < end:
+                problems.append(f"{name}, line {line}: {len(cells)} cells under {width} headings. Leave none empty.")
         table.lines.append(line)
-        for column, index in places.items():
-            table[column].append(cells[index] if index < len(cells) else "")
-        if len(table) > limits.ROWS:
-            raise InputError(f"{name} has more than {limits.ROWS:,} rows. Leave out those that are not scored.")
+        for values, index in columns:
+            values.append(cells[index].strip(BLANKS) if index < len(cells) else "")
+        if len(table.lines) > limits.ROWS:
+            raise _too_many_rows(name)
     raise_problems(problems)
     return table
+
+
+def _count_up(rows: Sequence[Row]) -> bool:
+    """Whether the rows start with 1, 2, 3 and so on, and are then not all of whole numbers, as 1,0,25 is."""
+    is_numbered = [cells[0] for _, cells in rows] == [str(number + 1) for number in range(len(rows))]
+    return is_numbered and any("." in cell for _, cells in rows for cell in cells)
+
+
+def _has_content(cells: list[str]) -> bool:
+    """A comment fills one cell."""
+    if cells and cells[0][:1].isalnum():
+        return True
+    return bool("".join(cells[bool(cells) and cells[0].lstrip(BLANKS).startswith("#") :]).strip(BLANKS))
+
+
+def _too_many_rows(name: str) -> InputError:
+    return InputError(f"{name} has more than {limits.ROWS:,} rows. Leave out those that are empty or not scored.")
 
 
 def _readings(content: bytes, name: str) -> Iterator[tuple[str, Iterator[Row]]]:
     """Each way to cut the file into cells: by every delimiter, or by sheet, for which the delimiter is empty."""
     if is_workbook(content):
-        for sheet in _sheets(content, name):
-            yield "", iter(sheet)
+        yield from (("", rows) for rows in sheets(content, name, LINES_ABOVE_HEADER))
         return
     text = decode(content, name)
-    if text.count("\n") > 2 * limits.ROWS and '"' not in text:
-        raise InputError(f"{name} has more than {limits.ROWS:,} rows. Leave out those that are not scored.")
+    if text.count("\n") > (2 * limits.ROWS if '"' not in text else limits.CELLS) or text.count("\n\n") > limits.ROWS:
+        raise _too_many_rows(name)
     csv.field_size_limit(limits.FILE_BYTES)
     for delimiter in DELIMITERS:
         if delimiter == "," or delimiter in text[:100_000]:
-            yield delimiter, _delimited(text, delimiter)
+            if text.count(delimiter) <= limits.CELLS:
+                yield delimiter, _delimited(text, delimiter, name)
+            elif delimiter != " ":
+                raise InputError(f"{name} has more than {limits.CELLS:,} cells. Leave out what is not scored.")
 
 
-def _delimited(text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
+    lines = (match[0] for match in re.finditer(r".*\n|.+", text))  # StringIO would take four bytes for each character
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
-    for cells in reader:
-        yield line, [cell.strip().strip("\u200b\ufeff") for cell in cells]
+    for count, cells in enumerate(reader):
+        yield line, cells
         line = reader.line_num + 1
-
-
-def _sheets(content: bytes, name: str) -> list[list[Row]]:
-    import openpyxl
-
-    sheets = []
-    with (
-        blaming_input(lambda error: f"{name} cannot be read as a workbook ({error}). Save it as CSV."),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs declare a wrong size
-            rows = enumerate(islice(sheet.iter_rows(values_only=True), 2 * limits.ROWS), start=1)
-            sheets.append([(line, ["" if x is None else str(x).strip() for x in row]) for line, row in rows])
-    return sheets
+        if count > 2 * limits.ROWS:
+            raise _too_many_rows(name)
 
 
 def format_table(columns: Mapping[str, Sequence[object]]) -> str:

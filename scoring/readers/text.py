@@ -1,24 +1,39 @@
 """From a file to its text: size limits, compression and encodings."""
 
 import bz2
-import codecs
 import gzip
 import io
+import lzma
+import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import Any
+
+import charset_normalizer
 
 from scoring import limits
 from scoring.errors import InputError, listed, raise_if_machine_fault
 
 # What zipfile and gzip raise for a damaged, encrypted or exotic archive.
-ARCHIVE_ERRORS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError)
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, which it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
+ARCHIVE_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, ValueError)
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# By how their content starts:
+DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+UNREAD_FORMATS = {
+    b"PAR1": "a Parquet file",
+    b"ARROW1": "a Feather file",
+    b"\x89HDF": "an HDF5 file",
+    b"\x93NUMPY": "one NumPy array, with no ids",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"\xd0\xcf\x11\xe0": "an old or an encrypted Excel file",
+    b"X\n\0\0": "a file of R's saveRDS",
+    b"RDX3": "a file of R's save",
 }
 
 
@@ -26,16 +41,25 @@ def too_large(name: str, limit: int) -> InputError:
     return InputError(f"{name} is larger than the limit of {limit / limits.MB:g} MB. Leave out what is not scored.")
 
 
-def read_bytes(path: Path, limit: int, name: str) -> bytes:
-    """The bytes of a file, called `name` in messages. Pickles are refused, since loading one runs code."""
+def check_file(path: Path, limit: int, name: str) -> None:
+    """That a file is there and within the limit. Pickles are refused, since loading one runs code."""
     if not path.is_file():
         raise InputError(f"{name} is {'not a file' if path.exists() else 'missing'}. Check the path.")
     if path.stat().st_size > limit:
         raise too_large(name, limit)
-    content = path.read_bytes()
-    if content[:1] == b"\x80" and content[1:2] in (b"\x02", b"\x03", b"\x04", b"\x05"):
-        raise InputError(f"{name} is a pickle, which could run code when loaded. Save it in the documented format.")
-    return content
+    with path.open("rb") as file:
+        start = file.read(512)
+    if re.match(rb"\x80[\x02-\x05]|PK\x03\x04.{26}[^/]*/data\.pkl", start, re.DOTALL):
+        raise InputError(
+            f"{name} is a pickle, as torch.save and pickle.dump write, which could run code when loaded. "
+            "Save arrays with numpy.savez, and tables as CSV."
+        )
+
+
+def read_bytes(path: Path, limit: int, name: str) -> bytes:
+    """The bytes of a file, called `name` in messages."""
+    check_file(path, limit, name)
+    return path.read_bytes()
 
 
 def is_clutter(name: str) -> bool:
@@ -43,31 +67,27 @@ def is_clutter(name: str) -> bool:
     return any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
 
 
-def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
+def open_zip(file: Path | io.BytesIO, name: str, limit: int) -> zipfile.ZipFile:
     """Open an archive whose unpacked size and number of files are within the limits."""
-    archive = zipfile.ZipFile(io.BytesIO(content))
+    archive = zipfile.ZipFile(file)
     members = archive.infolist()
     if len(members) > limits.FILES:
         raise InputError(f"{name} holds more than {limits.FILES:,} files. Leave out what is not scored.")
-    if sum(member.file_size for member in members) > limits.FILE_BYTES:
-        raise too_large(f"{name}, unpacked,", limits.FILE_BYTES)
+    if sum(member.file_size for member in members) > limit:
+        raise too_large(f"{name}, unpacked,", limit)
     return archive
 
 
-def is_workbook(content: bytes) -> bool:
-    return content.startswith(b"PK") and b"xl/workbook.xml" in content
-
-
 def decompress(content: bytes, name: str, member: str | None = None) -> bytes:
-    """Undo gzip or bzip2, or take `member` or the only file out of a zip. The content decides, not the file's name."""
+    """Undo gzip, bzip2 or xz, or take `member` or the only file out of a zip. The content decides, not the name."""
     try:
-        if (is_gzip := content.startswith(b"\x1f\x8b")) or (content[:3], content[4:10]) == (b"BZh", b"1AY&SY"):
-            with gzip.open(io.BytesIO(content)) if is_gzip else bz2.open(io.BytesIO(content)) as file:
+        if unpack := next((opener for start, opener in DECOMPRESSORS.items() if content.startswith(start)), None):
+            with unpack(io.BytesIO(content)) as file:
                 content = file.read(limits.FILE_BYTES + 1)
             if len(content) > limits.FILE_BYTES:
                 raise too_large(f"{name}, unpacked,", limits.FILE_BYTES)
         elif content.startswith(b"PK\x03\x04"):
-            archive = open_zip(content, name)
+            archive = open_zip(io.BytesIO(content), name, limits.FILE_BYTES)
             files = [file for file in archive.namelist() if not file.endswith("/") and not is_clutter(file)]
             if "xl/workbook.xml" in files:
                 return content
@@ -82,15 +102,13 @@ def decompress(content: bytes, name: str, member: str | None = None) -> bytes:
 
 def decode(content: bytes, name: str) -> str:
     """Text in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending turned into a line feed."""
-    encodings = [encoding for mark, encoding in BYTE_ORDER_MARKS.items() if content.startswith(mark)][:1]
-    if not encodings and b"\0" in content[:2]:
-        encodings = ["utf-16-be" if content[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            text = text.lstrip("\ufeff").rstrip("\x1a")
-            return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if unread := [what for start, what in UNREAD_FORMATS.items() if content.startswith(start)]:
+        raise InputError(f"{name} is {unread[0]}. Save it as plain text, such as CSV for a table.")
+    # The library would judge a table by how much it looks like prose, and take 1% of UTF-8 tables for Windows-1252.
+    readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
+    for reading in sorted(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset):
+        if "\0" not in (text := str(reading)):
+            return (
+                text.lstrip("\ufeff").rstrip("\x1a").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            )
     raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8 text.")

@@ -43,6 +43,7 @@ class InverseDesign(
     abilities.RunsPotential,
     abilities.HasBestPossible,
 ):
+    revision = 2
     output = "candidates"
     report_names = REPORT_NAMES
     settings_type = Settings

@@ -47,6 +47,7 @@ class ParetoDiscovery(
     abilities.HasBestPossible,
     abilities.HasOwnSplits,
 ):
+    revision = 2
     output = "run_log"
     evidence_name = "dft"
     suffixes = (".jsonl", ".jsonl.gz")

@@ -26,6 +26,7 @@ ERRORS = {"mae": "Mean absolute error", "mse": "Mean squared error", "rmse": "Ro
 
 
 class PotentialErrors(TaskKind, PreparesSettings, NamesSources, HasCompanions, HasOwnSplits):
+    revision = 2
     suffixes = (".extxyz", ".xyz", ".extxyz.gz", ".xyz.gz", ".gz", ".zip")
     settings_type = Settings
 

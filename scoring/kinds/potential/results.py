@@ -11,8 +11,8 @@ from scoring.errors import InputError, UnavailableError
 from scoring.kinds.base import Scores
 from scoring.kinds.items import fingerprint
 from scoring.kinds.potential.comparison import Comparison, aligned, compare
-from scoring.kinds.potential.predictions import Predictions
 from scoring.kinds.potential.settings import Settings
+from scoring.kinds.potential.sources import Predictions
 from scoring.kinds.potential.suspicions import suspicions
 from scoring.protocols.model import Task
 from scoring.readers.frames import TARGETS, Frame
@@ -26,13 +26,13 @@ def results(task: Task, references: Sequence[Frame], predictions: Predictions) -
     per_atom, atomic_energies = settings.energy_per_atom, settings.reference_energies
     compared = {
         target: compare(
-            target, references, predictions[target], energy_per_atom=per_atom, atomic_energies=atomic_energies
+            target, references, predictions.values[target], energy_per_atom=per_atom, atomic_energies=atomic_energies
         )
         for target in TARGETS
-        if target in predictions and any(target in frame.values for frame in references)
+        if target in predictions.values and any(target in frame.values for frame in references)
     }
     if (needed := task.headline.id.partition("_")[0]) not in compared:
-        raise InputError(f"The predictions have no {needed}, which the board ranks by. Give them under that key.")
+        raise InputError(f"The predictions have no {needed}, which the board ranks by. {predictions.present}".strip())
     scored = compared | (
         {"energy_aligned": aligned(compared["energy"], references, energy_per_atom=per_atom)}
         if "energy" in compared
@@ -58,8 +58,19 @@ def results(task: Task, references: Sequence[Frame], predictions: Predictions) -
         plots=list(_plots(compared, settings)),
         breakdowns={title: _breakdown(names, statistics) for title, names in parts.items()},
         fingerprint=fingerprint(*(comparison.predicted for comparison in compared.values())),
-        warnings=[text for target, comparison in compared.items() for text in suspicions(target, comparison)],
+        warnings=[
+            *(text for target, comparison in compared.items() for text in suspicions(target, comparison)),
+            *_absences(task, references, predictions),
+        ],
     )
+
+
+def _absences(task: Task, references: Sequence[Frame], predictions: Predictions) -> Iterator[str]:
+    """JARVIS has a file for each target, so there one that is absent cannot have been missed under another key."""
+    wanted = [target for target in TARGETS if any(name.startswith(target) for name in task.metrics)]
+    labelled = [target for target in wanted if any(target in frame.values for frame in references)]
+    if predictions.present and (absent := [target for target in labelled if target not in predictions.values]):
+        yield f"The predictions have no {' and no '.join(absent)}. {predictions.present}"
 
 
 def _values_of(key: str, frames: Sequence[Frame]) -> list[str]:
