@@ -11,6 +11,7 @@ from pymatgen.io.cif import CifWriter
 
 from scoring.errors import InputError
 from scoring.physics.symmetry import symmetrised
+from scoring.readers.space_groups import from_symbol
 from scoring.readers.structures import checked_structure, parse_structure
 from tests.boards import FIXTURES
 
@@ -107,6 +108,10 @@ REFUSED = {
 def test_refused_with_the_cause(cause):
     with pytest.raises(InputError, match=f"^a.cif .*{cause}"):
         identity(REFUSED[cause])
+
+
+def test_an_endless_symbol_means_no_group():
+    assert from_symbol("P 4/m" + ":" * 3000 + " " * 3000 + "m m") == []
 
 
 def random_crystal(hall_number, seed):

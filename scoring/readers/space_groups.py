@@ -13,6 +13,7 @@ import spglib
 SAME_METRIC = 0.02  # how far an operator may change the cell's lengths and angles, which files round
 # What may follow a symbol. S and Z are the ICSD's marks for the two origins.
 SETTING = re.compile(r"(.+?)(?:\s*:\s*(\w+)|\s+([HRSZ])|([HRSZ])|\s*\(?\s*origin choice\s*([12])\)?)?")
+LONGEST_SYMBOL = 100  # the pattern is slow on long text
 ORIGINS = {"S": "1", "Z": "2"}
 
 
@@ -66,7 +67,7 @@ def from_number(number: int) -> list[gemmi.SpaceGroup]:
 
 def from_symbol(symbol: str, choice: str = "") -> list[gemmi.SpaceGroup]:
     """Every setting that a Hermann-Mauguin symbol may mean, short or full, with or without spaces and underscores."""
-    parts = SETTING.fullmatch(symbol.strip())
+    parts = len(symbol) <= LONGEST_SYMBOL and SETTING.fullmatch(symbol.strip())
     if not parts:
         return []
     name, choice = parts[1].replace("_", ""), next(filter(None, parts.groups()[1:]), choice).upper()
