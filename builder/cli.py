@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from builder.importing import LAYOUTS
 from builder.kind_flags import add_kind_flags
 from builder.records.model import LEVELS
 from scoring import __version__
@@ -44,7 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = scorer("score", "Score one output file, and print its metrics as JSON.")
     sub.add_argument("dataset", metavar="DATASET_OR_VERSION")
-    sub.add_argument("--task", required=True)
+    sub.add_argument("--task", action="append", help="may be repeated (default: all that the file serves)")
     add_kind_flags(sub, sub.add_mutually_exclusive_group(required=True), for_record=False)
 
     sub = scorer("run", "Run a built-in method, and write its outputs and its record.")
@@ -85,6 +86,11 @@ def make_parser() -> argparse.ArgumentParser:
     sub = command("bench", "Run several potentials on one labelled file, and print their errors.", root=False)
     sub.add_argument("config", type=Path, metavar="CONFIG")
     sub.add_argument("--set", action="extend", nargs="+", metavar="KEY=VALUE", help="override a key of the config")
+
+    sub = command("import", "Make protocols and records from another leaderboard's repository.")
+    sub.add_argument("layout", choices=LAYOUTS)
+    sub.add_argument("folder", type=Path, metavar="DIR", help="a checkout of it, or any tree in its layout")
+    sub.add_argument("--url", metavar="BASE", help="pin the files at this address, and copy none")
 
     _discovery_commands(command)
 
@@ -131,7 +137,7 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
 
 def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("dataset", nargs="?", metavar="DATASET_OR_VERSION")
-    sub.add_argument("--task")
+    sub.add_argument("--task", action="append", help="may be repeated (default: all that the file serves)")
     files = sub.add_mutually_exclusive_group()
     files.add_argument("--url", help="the address of outputs that are held elsewhere")
     files.add_argument("--issue-event", type=Path, metavar="F", help="take everything from a submission issue's event")
@@ -141,6 +147,7 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--type", choices=("model", "baseline"))
     sub.add_argument("--description")
     sub.add_argument("--parameters", type=int, metavar="N")
+    sub.add_argument("--licence", help="of the code or the weights, such as MIT")
     sub.add_argument("--training-data", metavar="TEXT")
     sub.add_argument("--test-in-training", type=str.lower, choices=("yes", "no", "true", "false"))
     sub.add_argument("--zero-shot", choices=("yes", "no"), help="yes if it was not fitted to this dataset")

@@ -1,13 +1,14 @@
 """The flags that task kinds bring: the names of their outputs, and their options."""
 
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from scoring.errors import UsageError
+from scoring.errors import InputError, UsageError
 from scoring.kinds import find_kind, installed_kinds
-from scoring.protocols.model import Task
+from scoring.protocols.model import Protocol, Task
 
 ANY_OUTPUT = "outputs"
 OPTION = "option:"  # what the names of kinds' options start with among the parsed arguments
@@ -50,6 +51,14 @@ def add_kind_flags(parser: ArgumentParser, exclusive_group: Any, *, for_record: 
 
 def fits_output(arguments: Namespace, task: Task) -> bool:
     return arguments.output_name in (None, ANY_OUTPUT, find_kind(task.kind).output)
+
+
+def chosen_tasks(arguments: Namespace, protocol: Protocol, served: Collection[str] | None) -> list[Task]:
+    """Those of --task, else those that the output says it is for, else the only one that fits, else none."""
+    if served is not None and not served and not arguments.task:
+        raise InputError(f"The outputs are for no task of {protocol.version}. Check the dataset's name.")
+    fitting = [task.id for task in protocol.tasks.values() if fits_output(arguments, task)] or list(protocol.tasks)
+    return [protocol.task(key) for key in dict.fromkeys(arguments.task or served or fitting * (len(fitting) == 1))]
 
 
 def require_fitting_output(arguments: Namespace, task: Task) -> None:

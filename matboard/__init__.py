@@ -11,7 +11,7 @@ from runners.bench.benchmark import BenchmarkConfig
 from scoring import __version__, plots
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, MatboardError, UnavailableError
-from scoring.kinds.abilities import HasBestPossible, HasCandidates, HasCompanions, HasOwnSplits, HasRulings
+from scoring.kinds.abilities import HasBaseline, HasBestPossible, HasCandidates, HasCompanions, HasOwnSplits, HasRulings
 from scoring.kinds.base import Option, Options, Scores, TaskKind, Verdict
 from scoring.kinds.items import ItemSettings, mean_scores, read_items
 from scoring.protocols.catalogue import find_protocol as _find_protocol
@@ -23,6 +23,7 @@ __all__ = [
     "BenchmarkConfig",
     "Count",
     "Dataset",
+    "HasBaseline",
     "HasBestPossible",
     "HasCandidates",
     "HasCompanions",

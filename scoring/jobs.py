@@ -6,6 +6,7 @@ import pickle
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -86,6 +87,8 @@ def _cores() -> int:
 def _in_processes(count: int, jobs: Sequence[Any]) -> Iterator[Any]:
     import loky
 
+    # A worker that has read much data is replaced by a fresh one, which is as it should be.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     threads = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(max(_cores() // count, 1))}
     done, deaths = 0, 0
     while done < len(jobs):

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from pymatgen.core import Lattice, Structure
 
-from builder.ranking.boards import all_boards
+from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
 from builder.verification.verifier import Verifier
 

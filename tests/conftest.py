@@ -14,7 +14,7 @@ from builder.records.repository import read_repository
 from scoring.data import download
 from scoring.data.sources import find_local
 from scoring.protocols.catalogue import read_catalogue
-from scoring.protocols.data import Location, Source
+from scoring.protocols.data import Source
 from tests.boards import REPOSITORY, ToyBoard
 
 settings.register_profile(
@@ -29,11 +29,12 @@ SOURCES = [
     for task in protocol.tasks.values()
     for source in task.layout.sources.values()
 ]
-# Pinned outputs that records name are third-party data too.
+# Pinned outputs that records name are third-party data too. No test needs those that are known only by their blob id.
 SOURCES += [
-    Source(file.url, (Location(file.url, file.sha256),))
+    Source(file.url, (file.location,))
     for record in read_repository(REPOSITORY).records
     for file in pinned_files(record)
+    if file.sha256
 ]
 LOCAL_COPIES = [find_local(locations) for locations in {source.locations for source in SOURCES}]
 

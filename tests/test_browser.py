@@ -10,8 +10,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from builder.ranking.boards import all_boards
 from builder.ranking.intervals import lower_differences
+from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
 from builder.site.build import build_site
 from builder.verification.verifier import Verifier

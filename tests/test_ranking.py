@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest, bootstrap
 
-from builder.ranking.intervals import lower_differences, score_interval, wilson
+from builder.ranking.intervals import Interval, Z, lower_differences, score_interval, wilson
+from builder.ranking.separation import exceeds
 from builder.verification.findings import Scored
 from scoring.uncertainty import Count, Sample, draw_counts
 from tests.boards import write
@@ -108,3 +109,50 @@ def test_exact_coverage_for_counts(rate):
     tied = chances @ ~(apart | apart.T) @ chances
     print(f"rate {rate}: score {covered:.3f}, difference {tied:.3f}")
     assert 0.92 <= covered <= 0.98 and 0.92 <= tied <= 0.98
+
+
+@pytest.mark.parametrize("rows", [5, 16, 40])
+@pytest.mark.parametrize("step", [1e-9, 0.5])
+def test_coverage_of_rank_ranges(rows, step):
+    """Methods whose true errors are `step` standard errors apart, on test sets of 300 skewed, partly shared errors."""
+    generator, boards = np.random.default_rng(2), 300
+    weights = np.array([draw_counts("simulation", replicate, 300) for replicate in range(1000)]) / 300
+    true_ranks, covered, widths = np.arange(1, rows + 1), [], []
+    for _ in range(boards):
+        errors = generator.exponential(size=300) + generator.exponential(size=(rows, 300))
+        errors += true_ranks[:, None] * step / 300**0.5
+        scores, margins = errors.mean(axis=1), Z * errors.std(axis=1) / 300**0.5
+        parts = zip(scores, margins, (errors @ weights.T).tolist(), strict=True)
+        is_worse = exceeds([Interval(x, x - margin, x + margin, 0, replicates) for x, margin, replicates in parts])
+        best, worst = 1 + is_worse.sum(axis=1), rows - is_worse.sum(axis=0)
+        covered.append((best <= true_ranks) & (true_ranks <= worst))
+        widths.append(np.mean(worst - best + 1))
+    by_row = np.mean(covered, axis=0)
+    print(f"{rows} rows, step {step}: all {by_row.mean():.3f}, best {by_row[0]:.3f}, width {np.mean(widths):.1f}")
+    assert by_row.mean() >= 0.95 and by_row[0] >= 0.95
+    assert step < 0.5 or rows < 40 or np.mean(widths) < rows / 2
+
+
+def test_the_ranges_the_marks_and_the_verdict_agree(toy):
+    generator = np.random.default_rng(3)
+    for number in range(12):
+        toy.add(f"m{number}", NOISE + generator.exponential(size=40) + number / 8)
+    board = toy.board()
+    assert len({row.rank_range for row in board.ranked}) > 3 and board.lead == "tied"
+    for row in board.ranked:
+        assert len(row.tied_with) == row.rank_range[1] - row.rank_range[0]
+        assert all(row.record.id in other.tied_with for other in board.ranked if other.record.id in row.tied_with)
+        assert row.tied_with_leader == (row.record.id in board.leader.tied_with)
+
+
+def test_the_checks_state_what_they_find(toy):
+    write(toy.root / "data/toy/train.csv", "material_id,y\n100,0\n1,10\n")
+    toy.add("a", NOISE)
+    toy.add("copy", NOISE)
+    toy.add("poor", 3.0)
+    toy.add("far", claims={"mae_y": 0.1}, artifacts={"property_prediction": "https://example.org/predictions.csv"})
+    toy.add("modest", claims={"mae_y": 2}, artifacts={"property_prediction": "https://example.org/predictions.csv"})
+    flags = {key: " ".join(flag.text for flag in row.flags) for key, row in toy.rows().items()}
+    assert "identical to those of copy" in flags["a"] and "identical to those of a" in flags["copy"]
+    assert "which gives 2.500" in flags["poor"] and "It claims 0.100" in flags["far"] and not flags["modest"]
+    assert [flag.text for flag in toy.board().flags] == ["1 of the 40 test ids is also in the training split."]

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from builder.ranking.boards import all_boards
+from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
 from builder.verification.verifier import Verifier
 from runners import meidnet

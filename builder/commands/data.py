@@ -12,7 +12,6 @@ from scoring.errors import InputError, MatboardError, UsageError
 from scoring.files import replacing
 from scoring.kinds.splits import exported
 from scoring.protocols.catalogue import default_root, find_protocol
-from scoring.protocols.data import Location
 from scoring.protocols.model import Protocol
 
 log = logging.getLogger(__name__)
@@ -58,9 +57,7 @@ def _list_data(protocol: Protocol, *, fetch: bool) -> None:
 
 
 def _list_outputs(records: list[Record], *, fetch: bool) -> None:
-    outputs = list(
-        dict.fromkeys(Location(file.url, file.sha256) for record in records for file in pinned_files(record))
-    )
+    outputs = list(dict.fromkeys(file.location for record in records for file in pinned_files(record)))
     for output in outputs if fetch else ():
         try:
             obtain([output], fetch=True, public_only=True)

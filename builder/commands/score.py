@@ -7,25 +7,36 @@ from dataclasses import replace
 from pathlib import Path
 
 from builder.commands import scoring_options
-from builder.kind_flags import flag, given_options, require_fitting_output
+from builder.kind_flags import chosen_tasks, flag, given_options, require_fitting_output
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError, UsageError
+from scoring.errors import InputError, UsageError, listed
 from scoring.files import inside, write_text
 from scoring.kinds import blaming_kind, find_kind, installed_kinds
-from scoring.kinds.outputs import is_output
+from scoring.kinds.outputs import is_output, output_for, served_tasks
 from scoring.protocols.catalogue import find_protocol
-from scoring.score import score_run
+from scoring.protocols.model import Protocol, Task
+from scoring.score import Metrics, score_run
 
 log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
     protocol = find_protocol(arguments.dataset, arguments.root)
-    task = protocol.task(arguments.task)
-    kind = find_kind(task.kind)
+    served = served_tasks(protocol, arguments.outputs)
+    tasks = chosen_tasks(arguments, protocol, served)
+    if not tasks:
+        raise UsageError(f"Say with --task which task this is for: {listed(protocol.tasks, most=40)}.")
+    metrics = {
+        task.id: _score(arguments, protocol, task, output_for(task, arguments.outputs, served)) for task in tasks
+    }
+    is_by_task = len(tasks) > 1 or (served is not None and not arguments.task)
+    print(json.dumps(metrics if is_by_task else metrics[tasks[0].id], indent=1))
+    return 0
+
+
+def _score(arguments: Namespace, protocol: Protocol, task: Task, path: Path) -> Metrics:
     require_fitting_output(arguments, task)
-    path: Path = arguments.outputs
-    own = given_options(arguments)
+    kind, own = find_kind(task.kind), given_options(arguments)
     # A fact about the method does no harm on another task. Any other option would be thought to have been used.
     usable = {o.name for each in installed_kinds() for o in each.own_options if o.is_recorded or each is kind}
     if unused := sorted(own.keys() - usable):
@@ -36,10 +47,9 @@ def run(arguments: Namespace) -> int:
         scores = score_run(task, Dataset(protocol, task), path, replace(scoring_options(arguments), own=own))
     for warning in scores.warnings:
         log.warning("%s", warning)
-    print(json.dumps(scores.metrics, indent=1))
     try:
         for name, text in scores.reports.items():
             write_text(inside(path.parent, name), text)
     except (OSError, InputError) as error:
         log.warning("The reports could not be written beside %s: %s", path.name, error)
-    return 0
+    return scores.metrics

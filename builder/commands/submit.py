@@ -10,14 +10,15 @@ from typing import Any
 
 from builder.commands import scoring_options
 from builder.contributing.issue_form import record_from_issue
-from builder.contributing.recording import Outputs, new_document, record_outputs, slug
-from builder.kind_flags import fits_output, flag, given_options, require_fitting_output
+from builder.contributing.recording import Outputs, as_runs, new_document, record_outputs, slug
+from builder.kind_flags import chosen_tasks, fits_output, flag, given_options, require_fitting_output
 from builder.records.load import method_keys
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository, read_repository, writable_root
 from scoring.errors import InputError, UnavailableError, UsageError, listed
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import uses_potential
+from scoring.kinds.outputs import output_for, served_tasks
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import read_document
 
@@ -32,13 +33,10 @@ def run(arguments: Namespace) -> int:
     catalogue = repository.catalogue
     datasets = [dataset for dataset in catalogue.cards if catalogue.versions(dataset)]
     protocol = catalogue.find(arguments.dataset or _choose("Dataset", datasets, "DATASET_OR_VERSION"))
-    fitting = [task.id for task in protocol.tasks.values() if fits_output(arguments, task)]
-    task = protocol.task(arguments.task or _choose("Task", fitting or protocol.tasks, "--task"))
-    outputs = _outputs(arguments, task)
-    document = _document(arguments, repository, protocol, task)
-    record, unscored = record_outputs(
-        repository, document, {task.id: outputs}, scoring_options(arguments), replace=arguments.replace
-    )
+    outputs = _outputs(arguments, protocol)
+    document = _document(arguments, repository, protocol, [protocol.task(key) for key in outputs])
+    options = scoring_options(arguments)
+    record, unscored = record_outputs(repository, document, outputs, options, replace=arguments.replace)
     if record.method.test_in_training is None:
         log.warning("Without --test-in-training yes|no, the row is marked as undeclared and cannot be the leader.")
     print(_next_steps(repository.root, record))
@@ -64,20 +62,34 @@ def _choose(question: str, choices: Collection[str], flag: str) -> str:
     return next(iter(choices)) if len(choices) == 1 else _ask(f"{question} ({listed(choices)})", flag)
 
 
-def _outputs(arguments: Namespace, task: Task) -> Outputs:
-    require_fitting_output(arguments, task)
-    wanted, paths = find_kind(task.kind).output, arguments.outputs
-    if arguments.url and not is_remote(arguments.url):
-        raise InputError(f"--url takes an http(s) address. For a file on this machine, use {flag(wanted)} F.")
-    if not paths:
-        answer = arguments.url or _ask(f"Path or address of the {wanted}", f"{flag(wanted)} or --url")
-        return answer if is_remote(answer) else {"": Path(answer.strip("'\"")).expanduser()}
+def _outputs(arguments: Namespace, protocol: Protocol) -> dict[str, Outputs]:
+    """By task."""
+    paths = arguments.outputs or []
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"{flag(arguments.output_name)} names one file twice. Give one file for each training run.")
-    return {f"run-{number}" if len(paths) > 1 else "": path for number, path in enumerate(paths)}
+    if arguments.url and not is_remote(arguments.url):
+        raise InputError("--url takes an http(s) address. For a file on this machine, use --outputs F.")
+    served = [served_tasks(protocol, path) for path in paths]
+    tasks = chosen_tasks(arguments, protocol, served[0] if served else None)
+    if not tasks:
+        tasks = [
+            protocol.task(
+                _choose("Task", [x.id for x in protocol.tasks.values() if fits_output(arguments, x)], "--task")
+            )
+        ]
+    for task in tasks:
+        require_fitting_output(arguments, task)
+    if not paths:
+        wanted = find_kind(tasks[0].kind).output
+        answer = arguments.url or _ask(f"Path or address of the {wanted}", f"{flag(wanted)} or --url")
+        if is_remote(answer):
+            return dict.fromkeys((task.id for task in tasks), answer)
+        paths = [Path(answer.strip("'\"")).expanduser()]
+        served = [served_tasks(protocol, paths[0])]
+    return {task.id: as_runs([output_for(task, *pair) for pair in zip(paths, served, strict=True)]) for task in tasks}
 
 
-def _document(arguments: Namespace, repository: Repository, protocol: Protocol, task: Task) -> dict[str, Any]:
+def _document(arguments: Namespace, repository: Repository, protocol: Protocol, tasks: list[Task]) -> dict[str, Any]:
     """The record so far: the one that exists under this id, if any, overlaid with what was given or answered."""
     if not arguments.name and not (arguments.id and repository.get(protocol.card.id, arguments.id)):
         arguments.name = _ask("Name of the method", "--name")
@@ -85,8 +97,8 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
     if existing := repository.get(protocol.card.id, identifier):
         if existing.protocol != protocol.version or existing.path != f"records/{existing.dataset}/{identifier}.json":
             raise InputError(f"{existing.path} has this id, for another version or as YAML. Choose another with --id.")
-        if task.id in existing.task_ids and not arguments.replace:
-            raise InputError(f"{existing.path} already has {task.id}. Pass --replace, or choose another --id.")
+        if not arguments.replace and (repeated := [task.id for task in tasks if task.id in existing.task_ids]):
+            raise InputError(f"{existing.path} already has {listed(repeated)}. Pass --replace, or choose another --id.")
         document = read_document(repository.root / existing.path, existing.path)
         document.pop("n_runs", None)  # the tasks may now differ in it, and verification counts the runs anyway
         log.info("Adding to %s.", existing.path)
@@ -104,7 +116,7 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
         return {key: value for key, value in values.items() if value not in (None, "")}
 
     method = document.get("method", {})
-    method |= given("name", "type", "description", "parameters", "training_data", id="method_id")
+    method |= given("name", "type", "description", "parameters", "training_data", "licence", id="method_id")
     for name, value in given_options(arguments).items():
         (method if name in method_keys() else method.setdefault("options", {}))[name] = value
     if links := method.get("links", {}) | given("paper", "code", "weights"):
@@ -113,7 +125,8 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
         method["test_in_training"] = arguments.test_in_training in ("yes", "true")
     if arguments.zero_shot:
         method["zero_shot"] = arguments.zero_shot == "yes"
-    if uses_potential(find_kind(task.kind), task) and document.get("validation_level", "generated") == "generated":
+    has_potential = any(uses_potential(find_kind(task.kind), task) for task in tasks)
+    if has_potential and document.get("validation_level", "generated") == "generated":
         document["validation_level"] = "mlip_validated"
     submitter = document.get("submitter", {}) | given("affiliation", "github", name="submitter")
     return document | {"submitter": submitter, "method": method} | given("validation_level", "evidence", "notes")
@@ -126,7 +139,7 @@ def _next_steps(root: Path, record: Record) -> str:
         [
             f"Wrote {record.path}. What remains:\n",
             f"    {git} switch -c add-{record.id}",
-            f"    {git} add {shlex.join(place for place in places if not is_remote(place))}",
+            f"    {git} add {shlex.join(place for place in dict.fromkeys(places) if not is_remote(place))}",
             f"    {git} commit -m 'Add {record.id} to {record.protocol}'",
             f"    {git} push -u origin add-{record.id}",
             "\nThen open a pull request from that branch.",

@@ -7,8 +7,9 @@ from pathlib import Path
 from builder.contributing import changes, git
 from builder.contributing.validation import record_faults
 from builder.contributing.versions import unversioned_changes
-from builder.ranking.boards import Board, all_boards
+from builder.ranking.boards import Board
 from builder.ranking.rows import Row
+from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
 from builder.verification import receipts
 from builder.verification.receipts import Receipt
@@ -43,7 +44,7 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
     failures += _unreproduced(verifier, paths)
 
     touched_paths = {record.path for record in touched}
-    boards = all_boards(verifier) if touched else []
+    boards = all_boards(verifier, {entry.board_key for record in touched for entry in head.entries(record)})
     rows = [(board, row) for board in boards for row in board.rows if row.record.path in touched_paths]
     for _, row in rows:
         if row.state in ("mismatch", "invalid") and not row.record.problems:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import unicodedata
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from builder.verification.subjects import outputs_folder
 from builder.verification.verifier import Verifier
 from scoring.data.dataset import Dataset
 from scoring.errors import UnavailableError, raise_problems
-from scoring.files import digest, replacing_folder
+from scoring.files import digest, replacing_folder, sha256
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.kinds.outputs import evidence_name, find_runs
@@ -32,6 +32,15 @@ from scoring.score import mean_and_spread, score_runs
 log = logging.getLogger(__name__)
 
 Outputs = Mapping[str, Path] | str  # each run's output file by the run's name, or an address
+
+
+def as_runs(paths: Sequence[Path]) -> dict[str, Path]:
+    return {f"run-{number}" if len(paths) > 1 else "": path for number, path in enumerate(paths)}
+
+
+def shared_folder(files: Iterable[Path]) -> str:
+    """The name of the folder for files that serve several tasks. New files get a new one, so no other row changes."""
+    return f"outputs-{digest([sha256(file) for file in files if file.is_file()])[:8]}"
 
 
 def new_document(identifier: str, protocol: Protocol) -> dict[str, Any]:
@@ -60,7 +69,11 @@ def record_outputs(
     """
     root, protocol = repository.root, repository.catalogue.protocols[document["protocol"]]
     folder = f"records/{document['dataset']}/{document['id']}"
-    places = {task: f"{folder}/{task}" if isinstance(source, Mapping) else source for task, source in outputs.items()}
+    places: dict[str, Any] = dict(outputs)
+    for task, source in outputs.items():
+        if isinstance(source, Mapping):
+            is_shared = list(outputs.values()).count(source) > 1
+            places[task] = f"{folder}/{shared_folder(source.values()) if is_shared else task}"
     document = document | {
         "results": document.get("results", {}) | {task: {} for task in outputs},
         "spread": {task: spread for task, spread in document.get("spread", {}).items() if task not in outputs},
@@ -69,7 +82,7 @@ def record_outputs(
     record = checked(repository, document)
     raise_problems(level_faults(record, Verifier(repository, fetch=False)))
     placements = {
-        task: plan_placement(find_kind(protocol.task(task).kind), source, root / folder / task, replace=replace)
+        task: plan_placement(find_kind(protocol.task(task).kind), source, root / places[task], replace=replace)
         for task, source in outputs.items()
         if isinstance(source, Mapping)
     }

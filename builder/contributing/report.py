@@ -35,8 +35,8 @@ def _row(board: Board, row: Row) -> Iterator[str]:
         yield f"- **{row.state}**. It would not be ranked: {in_markdown(' '.join(row.reasons[:3]))}"
     if row.tied_with_leader:
         yield "- It cannot be told from the leader."
-    if row.record.method.test_in_training is not False and not row.record.problems:
-        mark = "test in training" if row.record.method.test_in_training else "training undeclared"
+    if row.test_in_training is not False and not row.record.problems:
+        mark = "test in training" if row.test_in_training else "training undeclared"
         yield f"- Marked *{mark}*: it will not be featured as the leader."
     yield f"- Validation level: `{row.level.name}` ({row.level.basis}). Runs: {row.n_runs}."
     yield from (f"- Warning: {in_markdown(warning)}" for warning in row.warnings)

@@ -1,21 +1,18 @@
-"""Ranking the rows of each task."""
+"""Ranking the rows of one task."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import cached_property
 
-from builder.ranking.checks import flagged
-from builder.ranking.intervals import lower_differences, score_interval
-from builder.ranking.rows import Row, record_rows
+import numpy as np
+
+from builder.ranking.intervals import score_interval
+from builder.ranking.rows import Flag, Row
+from builder.ranking.separation import exceeds
 from builder.verification.findings import Overlap, Yardstick
-from builder.verification.receipts import Receipt
-from builder.verification.subjects import Subject
-from builder.verification.verifier import Verifier
 from scoring.protocols.model import Protocol, Task
 
-Shape = TypeVar("Shape")
 EQUAL_DIGITS = 12  # scores that differ by the order of a sum are equal
 
 
@@ -26,7 +23,9 @@ class Board:
     ranked: list[Row]
     unranked: list[Row]
     best_possible: Yardstick | None = None
+    baseline: Yardstick | None = None
     overlap: Overlap | None = None
+    flags: tuple[Flag, ...] = ()
 
     @property
     def key(self) -> str:
@@ -36,14 +35,26 @@ class Board:
     def rows(self) -> list[Row]:
         return [*self.ranked, *self.unranked]
 
-    @property
+    @cached_property
     def leader(self) -> Row | None:
-        return next(filter(_is_held_out, self.ranked), None)
+        """Only a held-out row: otherwise a method could lead by leaving the question open."""
+        return next((row for row in self.ranked if row.test_in_training is False), None)
 
+    @property
+    def top(self) -> Row | None:
+        """The row that the others are held against: the leader, or on a board without one the first."""
+        return self.leader or next(iter(self.ranked), None)
 
-def _is_held_out(row: Row) -> bool:
-    """Only a declaration counts: otherwise a method could lead by leaving the question open."""
-    return row.record.method.test_in_training is False
+    @cached_property
+    def lead(self) -> str | None:
+        """Whether the top row's lead is 'real', 'tied', 'unopposed' or 'unknown'."""
+        if self.top is None:
+            return None
+        if any(row.tied_with_leader for row in self.ranked):
+            return "tied"
+        if self.top is self.ranked[-1]:
+            return "unopposed"
+        return "real" if self.top.rank_range else "unknown"
 
 
 def rank(protocol: Protocol, task: Task, rows: Sequence[Row]) -> Board:
@@ -59,36 +70,20 @@ def rank(protocol: Protocol, task: Task, rows: Sequence[Row]) -> Board:
         for row in rows
         if row.scored and not row.reasons
     ]
+    board = Board(protocol, task, ranked, [row for row in rows if row.reasons])
     intervals = [row.interval for row in ranked if row.interval]
-    if ranked and len(intervals) == len(ranked):
-        exceeds = lower_differences(intervals) > 0
-        beats = exceeds if task.headline.better == "higher" else exceeds.T
-        beats &= [[first < second for second in losses] for first in losses]
-        leader = next((index for index, row in enumerate(ranked) if _is_held_out(row)), None)
-        for index, row in enumerate(ranked):
-            rank_range = (1 + int(beats[:, index].sum()), len(ranked) - int(beats[index].sum()))
-            is_tied = leader is not None and leader != index and not (beats[leader, index] or beats[index, leader])
-            ranked[index] = replace(row, rank_range=rank_range, tied_with_leader=is_tied)
-    return Board(protocol, task, ranked, [row for row in rows if row.reasons])
+    if board.top is None or len(intervals) < len(ranked):
+        return board
+    is_above = exceeds(intervals)
+    beats = (is_above if task.headline.better == "higher" else is_above.T) & np.less.outer(losses, losses)
+    return replace(board, ranked=_with_ties(ranked, beats, board.top))
 
 
-def all_boards(verifier: Verifier) -> list[Board]:
-    """A board for each task of each version: datasets in the order of their files, the default version first."""
-    rows = defaultdict(list)
-    for record in verifier.repository.records:
-        for row in record_rows(record, verifier):
-            rows[row.entry.protocol.version, row.entry.task.id].append(row)
-    catalogue = verifier.repository.catalogue
-    boards = []
-    for protocol in (version for dataset in catalogue.cards for version in catalogue.versions(dataset)):
-        for task in protocol.tasks.values():
-            board = rank(protocol, task, flagged(rows[protocol.version, task.id]))
-            best = _findings(verifier, verifier.best_possible(protocol, task), Yardstick)
-            overlap = _findings(verifier, verifier.overlap(protocol, task), Overlap)
-            boards.append(replace(board, best_possible=best, overlap=overlap))
-    return boards
-
-
-def _findings(verifier: Verifier, subject: Subject | None, shape: type[Shape]) -> Shape | None:
-    outcome = subject and verifier.best_known(subject)
-    return outcome.findings if isinstance(outcome, Receipt) and isinstance(outcome.findings, shape) else None
+def _with_ties(ranked: Sequence[Row], beats: np.ndarray, top: Row) -> list[Row]:
+    is_tied = ~(beats | beats.T | np.eye(len(ranked), dtype=bool))
+    rows = []
+    for index, row in enumerate(ranked):
+        rank_range = (1 + int(beats[:, index].sum()), len(ranked) - int(beats[index].sum()))
+        tied = tuple(ranked[other].record.id for other in np.flatnonzero(is_tied[index]).tolist())
+        rows.append(replace(row, rank_range=rank_range, tied_with=tied, tied_with_leader=top.record.id in tied))
+    return rows

@@ -1,22 +1,74 @@
-"""Checks that look at a board's rows together. They state facts, and change no rank."""
+"""Checks that run on every board. They state facts, and change no rank."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from builder.ranking.boards import Board
 from builder.ranking.rows import Flag, Row
+from scoring.errors import listed
+
+IDENTICAL, BELOW_BASELINE, CLAIMS_THE_LEAD = "identical outputs", "below baseline", "claims the lead"
+OTHER_WEIGHTS, IDS_IN_TRAIN = "other weights", "test ids in train"
 
 
-def flagged(rows: Sequence[Row]) -> list[Row]:
-    weights = Counter(model for row in rows if row.receipt for model in row.receipt.models.items())
-    return [replace(row, flags=tuple(_other_weights(row, weights))) for row in rows]
+def checked(board: Board) -> Board:
+    weights = Counter(model for row in board.rows if row.receipt for model in row.receipt.models.items())
+    alike = defaultdict(list)
+    for row in board.rows:
+        for fingerprint in _fingerprints(row):
+            alike[fingerprint].append(row)
+
+    def flagged(row: Row) -> Row:
+        flags = (*_identical(row, alike), *_below_baseline(row, board), *_claims_the_lead(row, board))
+        return replace(row, flags=(*row.flags, *flags, *_other_weights(row, weights)))
+
+    ranked, unranked = list(map(flagged, board.ranked)), list(map(flagged, board.unranked))
+    return replace(board, ranked=ranked, unranked=unranked, flags=tuple(_ids_in_train(board)))
+
+
+def _fingerprints(row: Row) -> list[str]:
+    return sorted(set(filter(None, row.scored.fingerprints.values()))) if row.scored else []
+
+
+def _identical(row: Row, alike: Mapping[str, Sequence[Row]]) -> Iterator[Flag]:
+    twins = {twin.record.id: twin for fingerprint in _fingerprints(row) for twin in alike[fingerprint][:50]}
+    if names := [f"{twin.record.method.name} ({key})" for key, twin in twins.items() if key != row.record.id]:
+        yield Flag(IDENTICAL, f"Its outputs are identical to those of {listed(names, most=3)}.")
+
+
+def _below_baseline(row: Row, board: Board) -> Iterator[Flag]:
+    headline, baseline = board.task.headline, board.baseline
+    if not baseline or baseline.value is None or not row.scored or row.score is None:
+        return
+    if headline.is_clearly_better(baseline.value, row.score):
+        yield Flag(
+            BELOW_BASELINE, f"It scores worse than {baseline.why}, which gives {headline.format(baseline.value)}."
+        )
+
+
+def _claims_the_lead(row: Row, board: Board) -> Iterator[Flag]:
+    headline, top = board.task.headline, board.top
+    if row.state != "pending" or row.score is None or top is None or top.score is None:
+        return
+    if headline.is_clearly_better(row.score, top.score):
+        scores = f"{headline.format(row.score)}, better than the {headline.format(top.score)}"
+        yield Flag(CLAIMS_THE_LEAD, f"It claims {scores} of {top.record.method.name}, and is not yet recomputed.")
 
 
 def _other_weights(row: Row, weights: Counter[tuple[str, str]]) -> Iterator[Flag]:
     for name, checksum in row.receipt.models.items() if row.receipt else ():
         if others := sum(count for model, count in weights.items() if model[0] == name and model[1] != checksum):
             yield Flag(
-                "other weights",
+                OTHER_WEIGHTS,
                 f"It was scored with the weights {checksum[:12]} of {name}, and {others} of this board's rows with "
                 "other weights, so their scores may not be comparable.",
             )
+
+
+def _ids_in_train(board: Board) -> Iterator[Flag]:
+    splits = {board.task.test_split, board.task.train_split}
+    for pair in board.overlap.overlaps if board.overlap else ():
+        if board.overlap and {pair["split"], pair["with"]} == splits and (count := pair["ids"]):
+            size, verb = board.overlap.sizes[board.task.test_split], "is" if count == 1 else "are"
+            yield Flag(IDS_IN_TRAIN, f"{count:,} of the {size:,} test ids {verb} also in the training split.")

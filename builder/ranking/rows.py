@@ -1,6 +1,6 @@
 """The state of each row: claims held against findings."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from builder.ranking.intervals import Interval
@@ -37,11 +37,23 @@ class Row:
     rank: int | None = None
     rank_range: tuple[int, int] | None = None
     interval: Interval | None = None
+    tied_with: tuple[str, ...] = ()  # the ids of the rows that it cannot be told from
     tied_with_leader: bool = False
 
     @property
     def record(self) -> Record:
         return self.entry.record
+
+    @property
+    def test_in_training(self) -> bool | None:
+        return self.entry.task.id in self.record.seen_in_training or self.record.method.test_in_training
+
+    @property
+    def held_out_by(self) -> str | None:
+        """'declaration', or 'rules': those of the benchmark that the row was taken from."""
+        if self.test_in_training is not False:
+            return None
+        return "rules" if self.record.source and self.record.source.held_out_by_rules else "declaration"
 
     @property
     def scored(self) -> Scored | None:
@@ -117,9 +129,10 @@ def _row(entry: Entry, verifier: Verifier) -> Row:
     return replace(row, is_outdated=row.receipt is not None and subject.is_outdated(row.receipt))
 
 
-def record_rows(record: Record, verifier: Verifier) -> list[Row]:
-    """The rows of a record, not yet ranked."""
-    rows = [_row(entry, verifier) for entry in verifier.repository.entries(record)]
+def record_rows(record: Record, verifier: Verifier, keys: Collection[str] | None = None) -> list[Row]:
+    """The rows of a record, or those on the boards with `keys`. They are not yet ranked."""
+    entries = [entry for entry in verifier.repository.entries(record) if keys is None or entry.board_key in keys]
+    rows = [_row(entry, verifier) for entry in entries]
     states = [row.state for row in rows if uses_potential(find_kind(row.entry.task.kind), row.entry.task)]
     evidence = verifier.evidence(record)
     level = supported_level(record, states, verifier.best_known(evidence) if evidence else None)

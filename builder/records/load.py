@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from builder.records.model import NO_PROTOCOL, Artifact, Method, PinnedFile, Record, is_remote
+from builder.records.model import NO_PROTOCOL, Artifact, Method, PinnedFile, Record, Source, is_remote
 from scoring.errors import InputError, blaming_input, quoted, suggestion
 from scoring.files import inside
 from scoring.kinds import recorded_options
@@ -64,6 +64,7 @@ def parse_record(document: dict[str, Any], name: str, root: Path, catalogue: Cat
         "method": Method(**method),
         "artifacts": {task: _artifact(entry) for task, entry in document.get("artifacts", {}).items()},
         "evidence": tuple(_artifact(entry) for entry in document.get("evidence", ())),
+        "source": Source(**document["source"]) if "source" in document else None,
         "modalities": tuple(document.get("modalities", ())),
         "n_runs": int(document["n_runs"]) if "n_runs" in document else None,
     }
@@ -124,12 +125,12 @@ def _protocol_problems(document: dict[str, Any], name: str, catalogue: Catalogue
             yield f"{name}, method.options: no task has the option {quoted(key)}. {suggestion(key, options)}"
         elif (choices := options[key].choices) and value not in choices:
             yield f"{name}, method.options.{key}: {quoted(value)} is not allowed. {suggestion(str(value), choices)}"
-    for key in ("results", "spread", "artifacts"):
+    for key in ("results", "spread", "artifacts", "seen_in_training"):
         for task, entry in _mapping(document, key).items():
             if task not in protocol.tasks:
                 remedy = suggestion(task, protocol.tasks)
                 yield f"{name}, {key}: {protocol.version} has no task {quoted(task)}. {remedy}"
-            elif key != "artifacts" and isinstance(entry, dict):
+            elif key in ("results", "spread") and isinstance(entry, dict):
                 metrics = protocol.tasks[task].metrics
                 for metric in entry:
                     if metric not in metrics:

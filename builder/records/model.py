@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from scoring.protocols.data import Location
+
 LEVELS = ("generated", "ml_filtered", "mlip_validated", "dft_validated", "experimentally_validated")
 # MEIDNet's name for results that were obtained under no protocol. They are shown, and never scored.
 NO_PROTOCOL = "paper"
@@ -11,8 +13,23 @@ NO_PROTOCOL = "paper"
 @dataclass(frozen=True)
 class PinnedFile:
     url: str
-    sha256: str
+    sha256: str | None = None
     path: str | None = None  # its name in the outputs folder
+    git_blob: str | None = None  # another pin, for a file whose bytes nobody here has seen
+    key: str | None = None  # picks this record's line from JSON Lines that hold many
+
+    @property
+    def location(self) -> Location:
+        return Location(self.url, self.sha256, self.git_blob)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a published result was taken from."""
+
+    name: str
+    url: str = ""
+    held_out_by_rules: bool = False  # `test_in_training` is false by that benchmark's rules, and by no declaration
 
 
 # A folder relative to the root, a URL, or a list of pinned files.
@@ -32,6 +49,8 @@ class Method:
     description: str = ""
     parameters: int | None = None
     training_data: str = ""
+    authors: str = ""
+    licence: str = ""
     links: Mapping[str, str] = field(default_factory=dict)
     test_in_training: bool | None = None  # None: undeclared
     zero_shot: bool | None = None  # False: fitted to this dataset
@@ -61,6 +80,8 @@ class Record:
     modalities: tuple[str, ...] = ()
     reproduce: Mapping[str, str | float] = field(default_factory=dict)
     status: str = ""
+    source: Source | None = None
+    seen_in_training: Mapping[str, str] = field(default_factory=dict)  # the facts, for tasks where that is so
     verified_by: str = ""
     verified_on: str = ""
     notes: str = ""

@@ -30,6 +30,10 @@ class Entry:
         return f"{self.record.key}/{self.task.id}"
 
     @property
+    def board_key(self) -> str:
+        return f"{self.protocol.version}/{self.task.id}"
+
+    @property
     def recorded_options(self) -> dict[str, str | float]:
         """The record's values for the options of this task's kind."""
         names = [option.name for option in recorded_options(self.task)]

@@ -1,14 +1,26 @@
-"""Writing the JSON files that are kept in git."""
+"""Writing the JSON and YAML files that are kept in git."""
 
 import json
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from scoring.files import write_text
 
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, _format(value, "") + "\n")
+
+
+def write_yaml(path: Path, value: object) -> None:
+    write_text(path, as_yaml(value))
+
+
+def as_yaml(value: object) -> str:
+    """Through JSON, so that nothing is written as an alias."""
+    plain = json.loads(json.dumps(value))
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=116)
 
 
 def _format(value: Any, indent: str) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from builder.ranking.boards import Board, all_boards
+from builder.ranking.boards import Board
 from builder.ranking.rows import Row
+from builder.ranking.standings import all_boards
 from builder.records.model import Method, Record
 from builder.records.repository import Repository
 from builder.verification.verifier import Verifier

@@ -46,7 +46,8 @@ def checksums(folder: Path, skipped: Sequence[str] = ()) -> dict[str, str]:
 def identity(root: Path, artifact: Artifact, skipped: Sequence[str] = ()) -> object:
     """What stands for an artifact's bytes without any download: its checksums, or else its address."""
     if not isinstance(artifact, str):
-        return [asdict(file) for file in artifact]
+        first_keys = ("url", "sha256", "path")  # later ones count only where they are given, so that receipts hold
+        return [{key: x for key, x in asdict(file).items() if key in first_keys or x} for file in artifact]
     return artifact if is_remote(artifact) else checksums(local_path(root, artifact), skipped)
 
 

@@ -47,7 +47,7 @@ class Overlap:
 class Yardstick:
     """A headline score to hold the rows against, and a sentence on what it is."""
 
-    value: float
+    value: float | None
     why: str
 
 

@@ -28,6 +28,7 @@ class RemoteFile:
     sha256: str | None = None
     git_blob: str | None = None
     md5: str | None = None
+    key: str | None = None
 
 
 def list_files(url: str, read_json: ReadJson) -> list[RemoteFile]:

@@ -15,7 +15,7 @@ from builder.verification.hosts import RemoteFile, list_files
 from scoring import limits
 from scoring.data.download import download
 from scoring.data.sources import find_local, mirror_path, require_match
-from scoring.errors import InputError, UnavailableError, quoted
+from scoring.errors import InputError, UnavailableError, blaming_input, quoted, suggestion
 from scoring.files import inside
 from scoring.protocols.data import Location
 from scoring.readers.text import is_clutter
@@ -65,6 +65,8 @@ def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool) -> Path:
         if path.exists() or path == folder or any(parent.is_file() for parent in path.parents):
             raise InputError(f"Two files would be saved as {quoted(file.path)}. Give each its own 'path'.")
         fetcher.save(file, path)
+        if file.key:
+            _keep_lines(path, file.key)
     if len(files) == 1 and is_archive(path):
         unpack(path, folder := scratch / "unpacked")
     while len(children := [child for child in folder.glob("*") if not is_clutter(child.name)]) == 1:
@@ -72,6 +74,18 @@ def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool) -> Path:
             break
         folder = children[0]  # archives usually wrap their content in one folder
     return folder
+
+
+def _keep_lines(path: Path, key: str) -> None:
+    """Drop the JSON Lines that have another `key`. Those with none are common to all."""
+    lines = path.read_bytes().splitlines()
+    with blaming_input(lambda _: f"{path.name} is not JSON Lines, so 'key' can pick nothing from it. Leave it out."):
+        keys = [json.loads(line).get("key") if line.strip() else None for line in lines]
+    if key not in keys:
+        raise InputError(
+            f"{path.name} has no line with the key {quoted(key)}. {suggestion(key, map(str, filter(None, keys)))}"
+        )
+    path.write_bytes(b"\n".join(line for line, own in zip(lines, keys, strict=True) if own in (None, key)))
 
 
 def _pinned_files(files: tuple[PinnedFile, ...]) -> list[RemoteFile]:
@@ -82,6 +96,12 @@ def _pinned_files(files: tuple[PinnedFile, ...]) -> list[RemoteFile]:
         raise InputError(f"An address is malformed ({error}). Copy it again from the browser.") from error
     shared = posixpath.commonpath([posixpath.dirname(path) for path in paths])
     return [
-        RemoteFile(file.url, file.path or path.removeprefix(shared).strip("/") or "file", sha256=file.sha256)
+        RemoteFile(
+            file.url,
+            file.path or path.removeprefix(shared).strip("/") or "file",
+            file.sha256,
+            file.git_blob,
+            key=file.key,
+        )
         for file, path in zip(files, paths, strict=True)
     ]

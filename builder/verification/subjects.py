@@ -1,5 +1,6 @@
 """The things that have a receipt. Each says what its receipt is bound to, and how to make it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from scoring.data.overlap import split_overlap
 from scoring.errors import InputError
 from scoring.files import digest
 from scoring.kinds import find_kind
-from scoring.kinds.abilities import HasBestPossible, HasOwnSplits, uses_potential
+from scoring.kinds.abilities import HasBaseline, HasBestPossible, HasOwnSplits, uses_potential
 from scoring.kinds.base import Options
 from scoring.kinds.outputs import file_name, find_runs, is_output, report_names, unscored_folders
 from scoring.kinds.splits import split_contents
@@ -157,3 +158,17 @@ class BestPossible(Subject):
 
     def examine(self, options: Options) -> Receipt:
         return Receipt(self.binding(), Yardstick(*self.kind.best_possible(self.task, self.data, options)))
+
+
+@dataclass(frozen=True)
+class Baseline(Subject):
+    kind: HasBaseline
+
+    @property
+    def key(self) -> str:
+        return self._protocol_key(f"_baseline-{self.task.id}")
+
+    def examine(self, options: Options) -> Receipt:
+        value, why = self.kind.baseline(self.task, self.data)
+        is_defined = value is not None and math.isfinite(value)
+        return Receipt(self.binding(), Yardstick(value if is_defined else None, why))

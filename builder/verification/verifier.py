@@ -12,13 +12,13 @@ from builder.records.repository import Entry, Repository
 from builder.verification import receipts
 from builder.verification.evidence import DftEvidence
 from builder.verification.receipts import Receipt, read_receipt, write_receipt
-from builder.verification.subjects import BestPossible, RowScores, SplitOverlap, Subject
+from builder.verification.subjects import Baseline, BestPossible, RowScores, SplitOverlap, Subject
 from scoring import __version__
 from scoring.data.dataset import Dataset
 from scoring.errors import MatboardError
 from scoring.files import cache_folder, digest, inside
 from scoring.kinds import blaming_kind, find_kind
-from scoring.kinds.abilities import HasBestPossible
+from scoring.kinds.abilities import HasBaseline, HasBestPossible
 from scoring.kinds.base import Options
 from scoring.protocols.model import Protocol, Task
 
@@ -66,6 +66,12 @@ class Verifier:
             return BestPossible(task, self.data(protocol, task), kind)
         return None
 
+    def baseline(self, protocol: Protocol, task: Task) -> Baseline | None:
+        kind = find_kind(task.kind)
+        if isinstance(kind, HasBaseline) and kind.has_baseline(task):
+            return Baseline(task, self.data(protocol, task), kind)
+        return None
+
     def record_subjects(self, record: Record) -> Iterator[Subject]:
         yield from (self.row_scores(entry) for entry in self.repository.entries(record) if entry.is_scorable)
         if evidence := self.evidence(record):
@@ -75,7 +81,11 @@ class Verifier:
         found: list[Subject | None] = [s for record in self.repository.records for s in self.record_subjects(record)]
         for protocol in self.repository.catalogue.protocols.values():
             for task in protocol.tasks.values():
-                found += [self.overlap(protocol, task), self.best_possible(protocol, task)]
+                found += [
+                    self.overlap(protocol, task),
+                    self.best_possible(protocol, task),
+                    self.baseline(protocol, task),
+                ]
         return list({subject.key: subject for subject in found if subject}.values())
 
     # Receipts in the repository

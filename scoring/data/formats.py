@@ -8,6 +8,7 @@ from scoring.data.folds import shuffled_folds, stratified_folds
 from scoring.errors import InputError, blaming_input, listed
 from scoring.files import digest
 from scoring.protocols.data import Folds, Source
+from scoring.readers import matbench_discovery
 from scoring.readers.tables import Table, parse_table, table_of
 
 
@@ -45,6 +46,7 @@ def _pandas_json(content: bytes, *_: object) -> Mapping[str, Sequence[Any]]:
 JSON_FORMATS: dict[str, Callable[[bytes, str, Sequence[str]], Mapping[str, Sequence[Any]]]] = {
     "jarvis": _jarvis,
     "pandas_json": _pandas_json,
+    "matbench_discovery": lambda content, *_: matbench_discovery.labels(content),
 }
 
 

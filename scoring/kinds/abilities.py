@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from scoring.data.dataset import Dataset
 from scoring.kinds.base import Options, TaskKind
-from scoring.protocols.model import Task
+from scoring.protocols.model import Protocol, Task
 
 
 class PreparesSettings(ABC):
@@ -65,6 +65,21 @@ class HasBestPossible(ABC):
     @abstractmethod
     def best_possible(self, task: Task, data: Dataset, options: Options) -> tuple[float, str]:
         """The highest headline score that any outputs could reach, and a sentence on why."""
+
+
+class HasBaseline(ABC):
+    def has_baseline(self, task: Task) -> bool:
+        return True
+
+    @abstractmethod
+    def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
+        """The headline score of a trivial method, and words for it that can follow 'worse than'."""
+
+
+class SharesOutputs(ABC):
+    @abstractmethod
+    def served(self, protocol: Protocol, path: Path) -> dict[str, Path] | None:
+        """If the file or folder says which tasks it is for, the output for each, by the task's id."""
 
 
 class HasOwnSplits(ABC):

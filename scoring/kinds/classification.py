@@ -10,9 +10,16 @@ import numpy as np
 from scoring import limits, plots
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed, quoted, raise_problems
+from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
 from scoring.kinds.items import ItemSettings, fingerprint, item_scores
-from scoring.kinds.predictions import read_predictions, require_label_type
+from scoring.kinds.predictions import (
+    SUFFIXES,
+    ReadsLeaderboardFiles,
+    read_predictions,
+    require_label_type,
+    training_labels,
+)
 from scoring.metrics import classes as metrics
 from scoring.protocols.data import Property
 from scoring.protocols.model import Metric, Task
@@ -62,7 +69,8 @@ class Predicted:
         return [self.classes.names[number] for number in numbers.tolist()]
 
 
-class Classification(TaskKind):
+class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
+    suffixes = SUFFIXES
     settings_type = Settings
     label_type = "class"
 
@@ -85,17 +93,28 @@ class Classification(TaskKind):
         predicted = [_predicted(task, data, table, rows, key, problems) for key in task.labels]
         raise_problems(problems)
 
-        def statistics(rows: np.ndarray) -> dict[str, Statistic]:
-            return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
-
         test = data.split(task.test_split)
         return replace(
-            item_scores(task, test, statistics),
+            item_scores(task, test, partial(_statistics, predicted)),
             items={"id": test.ids} | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
             plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
             warnings=[text for each in predicted for text in _warnings(each)],
             fingerprint=fingerprint(*(x.values if x.probabilities is None else x.probabilities for x in predicted)),
         )
+
+    def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
+        test, predicted = data.split(task.test_split), []
+        for key, label in task.labels.items():
+            classes, commonest = task_classes(task, data, key), np.empty(len(test.ids), int)
+            for is_tested, labels in training_labels(task, data, key):
+                commonest[is_tested] = np.bincount(classes.numbers(labels)).argmax()
+            predicted.append(Predicted(label, classes, classes.numbers(test.labels[key]), commonest, commonest))
+        scores = item_scores(task, test, partial(_statistics, predicted))
+        return scores.metrics.get(task.headline.id), "always predicting the commonest class"
+
+
+def _statistics(predicted: Sequence[Predicted], rows: np.ndarray) -> dict[str, Statistic]:
+    return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
 
 
 def _scored_properties(task: Task) -> list[str]:

@@ -1,14 +1,18 @@
 """Which files are a task's outputs."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from scoring.errors import InputError, listed
 from scoring.files import inside
-from scoring.kinds.abilities import HasCandidates, HasCompanions
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import HasCandidates, HasCompanions, SharesOutputs
 from scoring.kinds.base import TaskKind
+from scoring.protocols.model import Protocol, Task
 
+log = logging.getLogger(__name__)
 RUN_NAME = re.compile(r"run[\W_]*\d+", re.IGNORECASE)
 
 
@@ -74,3 +78,25 @@ def find_runs(kind: TaskKind, folder: Path) -> dict[str, Path]:
             raise InputError(f"{run or 'The outputs folder'} holds {held}. It needs exactly one {kind.output} file.")
         files[run] = place / found[0]
     return files
+
+
+def served_tasks(protocol: Protocol, path: Path) -> dict[str, Path] | None:
+    """The protocol's tasks that a file or a folder is for, with the output for each. None if it does not say."""
+    for kind in dict.fromkeys(find_kind(task.kind) for task in protocol.tasks.values()):
+        if isinstance(kind, SharesOutputs) and (served := kind.served(protocol, path)) is not None:
+            if strangers := served.keys() - protocol.tasks.keys():
+                log.warning(
+                    "%s also has results for %s, which %s lacks.",
+                    path.name,
+                    listed(sorted(strangers)),
+                    protocol.version,
+                )
+            return {key: served[key] for key in protocol.tasks if key in served}
+    return None
+
+
+def output_for(task: Task, path: Path, served: dict[str, Path] | None) -> Path:
+    """A file that names its tasks is never scored on another, whose ids may well be the same."""
+    if served is not None and task.id not in served:
+        raise InputError(f"{path.name} has nothing for {task.id}. It is for: {listed(served) or 'other datasets'}.")
+    return served[task.id] if served else path

@@ -11,9 +11,17 @@ import numpy as np
 from scoring import plots
 from scoring.data.dataset import Dataset
 from scoring.errors import raise_problems
+from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
 from scoring.kinds.items import ItemSettings, fingerprint, item_scores
-from scoring.kinds.predictions import read_predictions, require_label_type
+from scoring.kinds.predictions import (
+    SUFFIXES,
+    ReadsLeaderboardFiles,
+    has_training,
+    read_predictions,
+    require_label_type,
+    training_labels,
+)
 from scoring.metrics import regression
 from scoring.protocols.data import Property
 from scoring.protocols.model import Metric, Task
@@ -60,8 +68,9 @@ class Predicted:
         return dict(statistics)
 
 
-class PropertyPrediction(TaskKind):
+class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
     revision = 2
+    suffixes = SUFFIXES
     settings_type = Settings
 
     def default_metrics(self, task: Task) -> Iterator[Metric]:
@@ -83,17 +92,29 @@ class PropertyPrediction(TaskKind):
         predicted = [_predicted(task, table, rows, key, test.labels[key], problems) for key in task.labels]
         raise_problems(problems)
 
-        def statistics(rows: np.ndarray) -> dict[str, Statistic]:
-            return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
-
         has_failed = np.isnan(np.sum([each.values for each in predicted], axis=0))
         return replace(
-            item_scores(task, test, statistics, {"n_failed": has_failed}),
+            item_scores(task, test, partial(_statistics, predicted), {"n_failed": has_failed}),
             items={"id": test.ids} | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
             warnings=[text for each in predicted for text in _warnings(each)],
             fingerprint=fingerprint(*(each.values for each in predicted)),
         )
+
+    def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
+        test, predicted = data.split(task.test_split), []
+        for key, label in task.labels.items():
+            means = np.empty(len(test.ids))
+            for is_tested, labels in training_labels(task, data, key):
+                means[is_tested] = labels.mean()
+            predicted.append(Predicted(label, test.labels[key], means, None))
+        scores = item_scores(task, test, partial(_statistics, predicted))
+        labels_used = "training" if has_training(task, data) else "test"
+        return scores.metrics.get(task.headline.id), f"predicting the mean of the {labels_used} labels"
+
+
+def _statistics(predicted: Sequence[Predicted], rows: np.ndarray) -> dict[str, Statistic]:
+    return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
 
 
 def _scored_properties(task: Task) -> list[str]:

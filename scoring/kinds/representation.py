@@ -11,6 +11,7 @@ from msgspec import Meta
 from scoring import plots
 from scoring.data.dataset import Dataset, Split
 from scoring.errors import InputError, listed
+from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Option, Options, Scores, TaskKind
 from scoring.kinds.items import mean_scores
 from scoring.protocols.model import Metric, Task
@@ -30,7 +31,7 @@ class Settings:
     groups: list[str] = field(default_factory=list)
 
 
-class Representation(TaskKind):
+class Representation(TaskKind, HasBaseline):
     revision = 2
     output = "latents"
     suffixes = (".npz",)
@@ -57,7 +58,7 @@ class Representation(TaskKind):
         test, train = data.split(task.test_split), data.split(task.train_split)
         latents = read_latents(path, {"test_ids": test.ids, "train_ids": train.ids})
         labels, train_labels = (np.column_stack([s.labels[c] for c in task.properties]) for s in (test, train))
-        profiles = np.unique(labels.round(PROFILE_DECIMALS) + 0.0, axis=0, return_inverse=True)[1].ravel()
+        profiles = _profiles(test)
 
         k = task.settings_as(Settings).probe_k
         probed = np.concatenate([w @ train_labels for w in _neighbours(latents.structure, latents.train_structure, k)])
@@ -81,6 +82,19 @@ class Representation(TaskKind):
             )
         metrics = {**scores.metrics, "n_profiles": int(profiles.max()) + 1}
         return replace(scores, metrics=metrics, plots=figures, warnings=list(_warnings(latents, items)))
+
+    def has_baseline(self, task: Task) -> bool:
+        return task.headline.id.startswith("retrieval_top")
+
+    def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
+        nearest = int(task.headline.id.removeprefix("retrieval_top"))
+        return min(nearest / (_profiles(data.split(task.test_split)).max() + 1), 1.0), "guessing at random"
+
+
+def _profiles(split: Split) -> np.ndarray:
+    """A number for each material, which those with the same property values share."""
+    labels = np.column_stack(list(split.labels.values())).round(PROFILE_DECIMALS) + 0.0
+    return np.unique(labels, axis=0, return_inverse=True)[1].ravel()
 
 
 def _neighbours(queries: np.ndarray, keys: np.ndarray, k: int) -> Iterator[np.ndarray]:

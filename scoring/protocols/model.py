@@ -27,6 +27,10 @@ class Metric:
     def format(self, value: float | None) -> str:
         return "–" if value is None else f"{value:z.{self.digits}f}".replace("-", "−")
 
+    def is_clearly_better(self, first: float, second: float) -> bool:
+        """By more than the shown digits could hide."""
+        return not self.agree(first, second) and (first > second) == (self.better == "higher")
+
     def agree(self, claimed: float | None, recomputed: float | None) -> bool:
         """Whether two values are the same to the shown digits, or within the tolerance."""
         if claimed is None or recomputed is None:
@@ -50,6 +54,7 @@ class Task:
     test_split: str
     train_split: str
     notes: str = ""
+    tags: tuple[str, ...] = ()  # what it is about, for finding it in the catalogue
     written_settings: Mapping[str, Any] = field(default_factory=dict)
     included: Mapping[str, Any] = field(default_factory=dict)  # the shared documents that the settings name
 
@@ -87,6 +92,9 @@ class Card:
     source: str = ""
     citation: str = ""
     role: str = ""
+    doi: str = ""
+    licence: str = ""
+    bibtex: str = ""
 
 
 @dataclass(frozen=True)

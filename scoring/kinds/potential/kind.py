@@ -5,10 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError
 from scoring.files import digest
-from scoring.kinds.abilities import HasCompanions, HasOwnSplits, NamesSources, PreparesSettings
+from scoring.kinds.abilities import HasBaseline, HasCompanions, HasOwnSplits, NamesSources, PreparesSettings
 from scoring.kinds.base import Options, Scores, TaskKind
 from scoring.kinds.potential.jarvis import jarvis_files
 from scoring.kinds.potential.settings import Settings
@@ -25,7 +27,7 @@ QUANTITIES = {
 ERRORS = {"mae": "Mean absolute error", "mse": "Mean squared error", "rmse": "Root of the mean squared error"}
 
 
-class PotentialErrors(TaskKind, PreparesSettings, NamesSources, HasCompanions, HasOwnSplits):
+class PotentialErrors(TaskKind, PreparesSettings, NamesSources, HasCompanions, HasOwnSplits, HasBaseline):
     revision = 2
     suffixes = (".extxyz", ".xyz", ".extxyz.gz", ".xyz.gz", ".gz", ".zip")
     settings_type = Settings
@@ -72,6 +74,17 @@ class PotentialErrors(TaskKind, PreparesSettings, NamesSources, HasCompanions, H
             raise UnavailableError(f"The protocol {data.protocol.version} is faulty: {error}") from error
         train_ids = cache(lambda: {frame.id for frame in reference_frames(task, data, task.train_split)})
         return results(task, references, read_predictions(path, references, train_ids))
+
+    def has_baseline(self, task: Task) -> bool:
+        return task.headline.id.startswith(("forces", "stress"))
+
+    def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
+        from scoring.kinds.potential.comparison import compare
+        from scoring.kinds.potential.references import reference_frames
+
+        frames, (target, _, error) = reference_frames(task, data, task.test_split), task.headline.id.partition("_")
+        zeros = [np.zeros_like(frame.values.get(target, 0)) for frame in frames]
+        return float(compare(target, frames, zeros).error(error)), f"predicting zero {target}"
 
     def _splits(self, task: Task, data: Dataset) -> dict[str, Any]:
         from scoring.kinds.potential.references import reference_frames
