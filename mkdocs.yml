@@ -32,6 +32,7 @@ nav:
       - Reading a board: docs/ranks.md
       - Verification: docs/verification.md
       - Formats and limits: docs/formats.md
+      - Matbench, JARVIS and PhononDB: docs/field.md
       - Perov-5: docs/perov5.md
       - Interatomic potentials: docs/potentials.md
       - Discovery: docs/discovery.md

@@ -8,6 +8,7 @@ rows: 1566
 split: 1,402 train and 164 test frames. An id is the element and its position over train, then test (Si-215).
 source: https://github.com/materialsvirtuallab/mlearn/tree/10c427a5480c6281c15c64efaf869b03be04818f/data
 citation: Zuo et al., J. Phys. Chem. A 124, 731 (2020). The training frames are read from JARVIS-Leaderboard's copy.
+doi: 10.1021/acs.jpca.9b08723
 
 protocol:
   version: mlearn-v1
@@ -38,6 +39,7 @@ protocol:
   tasks:
     - id: potential
       name: Interatomic potentials
+      tags: [energies and forces]
       summary: >-
         Predict the forces on the atoms of each test frame, and optionally its energy and stress. A potential is either
         fitted to the training frames, or used zero-shot as it was released.

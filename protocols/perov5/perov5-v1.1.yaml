@@ -41,6 +41,7 @@ protocol:
   tasks:
     - id: property_prediction
       name: Property prediction
+      tags: [band gap, stability]
       summary: Predict the formation enthalpy and the direct band gap of each test material from its structure.
       split: test
       notes: >-
@@ -107,6 +108,7 @@ protocol:
 
     - id: inverse_design
       name: Inverse design
+      tags: [band gap, stability]
       summary: >-
         Propose 54 cubic perovskites, six for each of three band gaps among oxides, chalcogenides and halides.
         Stable means a formation energy of at most 0.1 eV/atom with MACE-MP-0.
@@ -201,6 +203,7 @@ protocol:
 
     - id: representation
       name: Representation
+      tags: [band gap, stability]
       summary: Embed structures and properties in one space, so that each structure lies nearest to its own properties.
       split: test
       notes: >-

@@ -48,12 +48,15 @@ protocol:
     - id: novel
       kind: pareto_discovery
       name: Novel crystals
+      tags: [thermal, dielectric]
       summary: >-
         Propose dynamically stable crystals that are not in the Materials Project, each with a recipe at 400 °C or less.
       split: none
       notes: &novel_notes |
         **Prescreen numbers are advisory.** κ comes from an interatomic potential and ε∞ from a fitted model, and the
         manual gives their measured errors. The DFT hypervolume counts only candidates whose two values are both DFT.
+        On the 103 crystals of the PhononDB κ board, the prescreen's potential, SevenNet-l3i5, has a symmetric relative
+        error of 0.40, where the best potential has 0.04.
 
         **Verified:** repeats, novelty, dynamic stability, the prescreen's values, a recipe's temperatures and
         equipment, and where the run ends. DFT outputs are parsed, not recomputed. Claimed values are never scored.
@@ -189,6 +192,7 @@ protocol:
     - id: known_in_mp
       kind: pareto_discovery
       name: Known materials
+      tags: [thermal, dielectric]
       summary: Find the best of the Materials Project entries that have both values from DFT, one submission at a time.
       split: none
       notes: >-
@@ -227,6 +231,7 @@ protocol:
     - id: ten_systems
       kind: pareto_discovery
       name: Ten systems
+      tags: [thermal, dielectric]
       summary: |
         As for novel crystals, but one candidate counts from each of ten chemical systems, and an agent gets no property
         tools: B-C-N, Al-B-N, B-Be-N, B-N-Si, Be-N-Si, Be-N-Na, Be-C-Mg, Al-C-Li, Be-O-Si and Be-F-Li.
@@ -247,6 +252,7 @@ protocol:
     - id: fab_constrained
       kind: pareto_discovery
       name: Fab-constrained
+      tags: [thermal, dielectric]
       summary: >-
         As for novel crystals, with every step of a recipe inside an equipment sheet. **The sheet is an example, and
         describes no real laboratory.** It is among the task's settings on the dataset's page.

@@ -1,0 +1,38 @@
+format: 1
+id: phonondb-kappa
+name: PhononDB κ
+description: >-
+  The lattice thermal conductivity of 103 binary crystals with the rock-salt, zinc-blende or wurtzite structure, from
+  density-functional theory.
+rows: 103
+split: All 103 crystals are test data. There is no training split.
+source: https://github.com/janosh/matbench-discovery
+citation: >-
+  Póta et al., arXiv:2408.00755 (2024). The labels and the predictions are read from Matbench Discovery.
+licence: MIT
+doi: 10.48550/arXiv.2408.00755
+protocol:
+  version: phonondb-kappa-v1
+  id_column: material_ids
+  formula_column: formulas
+  sources:
+    test: {url: 'https://raw.githubusercontent.com/janosh/matbench-discovery/2c7f9fc42d018711dc2f5df573d225ea6d2d17b2/site/src/figs/kappa-103-analysis.jsonl',
+      sha256: 73e05b64502ef165cdd1dbe126c916fb28abe3761dd11b09b36eeb8234ff3a67, format: matbench_discovery}
+  tasks:
+  - id: kappa
+    kind: property_prediction
+    name: Thermal conductivity
+    summary: >-
+      Compute each crystal's lattice thermal conductivity with an interatomic potential. It depends on third derivatives
+      of the energy, so it tests how smooth the potential is.
+    notes: >-
+      This board ranks by SRE, the symmetric relative error of the whole conductivity. Matbench Discovery ranks by
+      SRME, which is resolved by phonon mode and needs files that are not pinned here, so the two orders differ. A
+      failed calculation scores 2, the worst value. No row declares whether its training data held these crystals.
+    tags: [thermal]
+    properties:
+      kappa: {name: κ, column: kappa_dft, unit: W/(m K)}
+    settings:
+      failed_predictions: worst
+      groups: [spg_nums]
+    metrics: [sre_kappa, n_failed, n_evaluated]
