@@ -150,7 +150,7 @@ def recipe(**changes):
         ("novel", (DIAMOND * 2).perturb(0.01, min_distance=0.01), "not novel"),
         ("novel", {"material_id": "mp-1639"}, "not novel"),
         ("novel", Structure(np.diag([1.6, 2.4, 3.1]), ["Mg", "O"], [[0, 0, 0], [0.31, 0.42, 0.47]]), "undecided"),
-        ("novel", "not a CIF", "no structures"),
+        ("novel", "not a CIF", "cannot be read as a CIF"),
         ("novel", discovery.filled_zincblende("Cs", "Be", "Li"), "presumed to be a metal"),
         ("novel", recipe(temperature_c=450), "step 2 is at 450 °C"),
         ("novel", recipe(temperature_c="hot"), "must be a number"),
@@ -269,7 +269,7 @@ def test_a_settled_verdict_needs_no_key_and_lapses_receipts(real_data, cli, tmp_
         patch.setenv("MP_API_KEY", "a key")
         assert cli(*command, "--settle").json["novelty"] == "novel"
     assert cli(*command).json["novelty"] == "novel"
-    assert binding() != before and binding()["task"] == before["task"]
+    assert binding() != before and binding().task == before.task
 
 
 def test_a_search_sees_only_what_it_has_submitted(data, tmp_path):

@@ -149,7 +149,8 @@ def test_files_of_format_1_still_open_and_hold(tmp_path, cli, cache):
     """A whole board, kept as it was written. Never regenerate it: add a new fixture for a new format."""
     root = shutil.copytree(FIXTURES / "format1", tmp_path / "old")
     verifier = Verifier(read_repository(root), fetch=False)
-    assert [bool(verifier.committed_receipt(subject)) for subject in verifier.subjects()] == [True] * 3
+    held = {verifier.path(subject) for subject in verifier.subjects() if verifier.committed_receipt(subject)}
+    assert held == set(root.glob("records/_receipts/**/*.json")) and len(held) == 3
     assert cli("validate", "--root", root).code == cli("verify", "--root", root, "--drift").code == 0
 
 

@@ -106,6 +106,6 @@ def _plot(plot: Mapping[str, Any]) -> plots.Plot:
         case "bars":
             return plots.funnel(title, plot["axis"], dict(zip(plot["labels"], plot["values"], strict=True)))
         case "pareto":
-            runs = [dict.fromkeys(front, "") for front in plot["series"]]
+            runs = [dict.fromkeys(map(tuple, front), "") for front in plot["series"]]
             return pareto_plot(title, plot["axes"], plot["anchors"], plot["known"], runs)
     return progress_plot(title, plot["series"])
