@@ -6,7 +6,9 @@ description: >-
   (`dir_gap`, eV) from density-functional theory. 96% of the gaps are zero.
 rows: 18928
 split: "The CDVAE split: 11,356 train, 3,787 validation and 3,785 test materials."
-properties: [heat_all, dir_gap]
+properties:
+  heat_all: {name: formation enthalpy}
+  dir_gap: {name: direct band gap}
 source: https://github.com/txie-93/cdvae/tree/f857f598d6f6cca5dc1ea0582d228f12dcc2c2ea/data/perov_5
 citation: >-
   Data: Castelli et al., Energy Environ. Sci. 5, 5814 (2012). Split: Xie et al., ICLR 2022.

@@ -110,6 +110,7 @@ protocol:
       metrics: &novel_metrics
         - id: hypervolume
           label: Hypervolume (advisory)
+          advisory: true
           better: higher
           digits: 4
           tolerance: 0.001
@@ -122,6 +123,7 @@ protocol:
           definition: The same area, from the candidates whose two values are both DFT.
         - id: best_single
           label: Best t × d (advisory)
+          advisory: true
           better: higher
           digits: 4
           tolerance: 0.001
