@@ -73,6 +73,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = scorer("build", "Build the site.")
     sub.add_argument("--out", type=Path, metavar="DIR", help="where to put it (default: site/ in the repository)")
+    sub.add_argument("--at", metavar="REF", help="build the boards as they stood at this commit or tag")
     sub.add_argument("--fetch", action="store_true", help="use the network for rows that lack a valid receipt")
 
     sub = command("serve", "Build the site, serve it on this machine, and rebuild it when files change.")

@@ -2,6 +2,9 @@
 
 import html
 import re
+import unicodedata
+
+from pylatexenc.latexencode import unicode_to_latex
 
 LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -10,14 +13,12 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "Δ": r"$\Delta$",
-    "≠": r"$\neq$",
     "−": "$-$",
     "±": r"$\pm$",
-    "²": "$^2$",
-    "³": "$^3$",
     "–": "--",
 }
+SCRIPTS = {"<sub>": r"\textsubscript", "<super>": r"\textsuperscript"}
+NEEDS_A_PACKAGE = re.compile(r"(?i)\\(cyr|ding|math[bfs]|guil|(k|th|dh|dj|ng)\b)")
 
 
 def _entity(match: re.Match[str]) -> str:
@@ -29,6 +30,11 @@ def in_html(text: str) -> str:
     return re.sub(r"[\n\r`\[\]{}\\]", _entity, html.escape(text))
 
 
+def in_heading(text: str) -> str:
+    """For a heading of the site's Markdown."""
+    return re.sub(r"[^A-Za-z0-9 ]", _entity, " ".join(text.split()))
+
+
 def in_markdown(text: str) -> str:
     """For a line or a table cell of GitHub's Markdown. A code span also stops mentions and automatic links."""
     line = " ".join(text.split()).replace("|", "\u00a6")  # a pipe would end the cell even inside a code span
@@ -37,7 +43,17 @@ def in_markdown(text: str) -> str:
 
 
 def in_latex(text: str) -> str:
-    return "".join(LATEX.get(character, character) for character in " ".join(text.split()))
+    """For pdfLaTeX with no package."""
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+
+
+def _latex_character(character: str) -> str:
+    if character in LATEX or (character.isascii() and character.isprintable()):
+        return LATEX.get(character, character)
+    if command := SCRIPTS.get(unicodedata.decomposition(character).partition(" ")[0]):
+        return f"{command}{{{in_latex(unicodedata.normalize('NFKC', character))}}}"
+    latex = unicode_to_latex(character, unknown_char_policy="ignore", unknown_char_warning=False)
+    return latex if latex and not NEEDS_A_PACKAGE.search(latex) else f"(U+{ord(character):04X})"
 
 
 def label_as_html(label: str) -> str:

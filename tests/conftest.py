@@ -1,11 +1,14 @@
 import http.server
 import json
 import os
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from builder.cli import main
@@ -171,3 +174,17 @@ def server(start_server, monkeypatch, cache):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "RETRY_PAUSES_S", (0, 0))
     return server
+
+
+@pytest.fixture(scope="session")
+def real_site(tmp_path_factory):
+    """This repository's site, built with no data, no torch and no network. The test processes share one build."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+    script = "import sys; sys.modules['torch'] = None; from builder.cli import main; sys.exit(main())"
+    environment = os.environ | {"MATBOARD_MIRROR": "", "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("empty"))}
+    with FileLock(folder / "real-site.lock"):
+        if not (site := folder / "real-site").exists():
+            command = [sys.executable, "-c", script, "build", "--out", site]
+            subprocess.run(command, cwd=REPOSITORY, env=environment, check=True)
+    return site

@@ -25,6 +25,10 @@ PAGES += [
     "real/docs/formats/",
     "real/methods/snap_mlearn/",
     "real/methods/element-substitution/",
+    "real/findings/",
+    "real/datasets/",
+    "real/datasets/matbench/",
+    "real/boards/matbench-v0.1/mp_gap/",
     BOARD,
 ]
 expect.set_options(timeout=20_000)
@@ -49,9 +53,9 @@ def toy_root(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory, toy_root):
+def address(tmp_path_factory, toy_root, real_site):
     folder = tmp_path_factory.mktemp("sites")
-    build_site(REPOSITORY, folder / "real", fetch=False)
+    (folder / "real").symlink_to(real_site)
     build_site(toy_root, folder / "toy", fetch=False)
     long = ToyBoard(folder / "long-board")
     for number in range(120):
@@ -140,6 +144,8 @@ def test_potentials_filter_by_training_and_break_down_their_errors(visit):
     page.locator("select[name=training]").select_option("fitted")
     assert {"snap_mlearn", "alignnff_mlearn_all_wt1"} <= set(order(page)) and "chipsff_mace" not in order(page)
     page = visit("real/methods/snap_mlearn/")
+    for title in ("By element", "By group"):
+        page.get_by_text(title).click()
     expect(page.get_by_role("row", name="Mo 0.1843")).to_be_visible()
     expect(page.get_by_role("rowheader", name="Vacancy")).to_be_visible()
     assert draw_all(page) == 2
@@ -173,6 +179,110 @@ def test_tables_are_complete_without_javascript(visit):
     expect(page.locator("form.mb-filters")).to_be_hidden()
 
 
+def test_the_catalogue(visit):
+    page = visit("real/")
+    assert len(order(page)) >= 55
+    page.locator("select[name=property]").select_option("band gap")
+    page.locator("select[name=dataset]").select_option("matbench")
+    page.locator("select[name=kind]").select_option("classification")
+    assert order(page) == order(visit(page.url)) == ["matbench-v0.1/mp_is_metal", "matbench-v0.1/expt_is_metal"]
+    page = visit("real/", width=390)
+    page.get_by_label("Find", exact=True).fill("thermal conductivity")
+    assert order(page) == ["phonondb-kappa-v1/kappa"]
+    expect(page.locator("tbody:visible")).to_contain_text("too close to call")
+
+
+def test_the_matrix(visit):
+    page = visit("real/datasets/matbench/")
+
+    def counts():
+        return [int(text) for text in page.locator(".mb-matrix tbody td:nth-child(2)").all_inner_texts()]
+
+    assert counts() == sorted(counts(), reverse=True) and sum(counts()) == page.locator("td.mb-shade-top").count()
+    for _ in range(2):
+        page.get_by_role("button", name="Leads or ties").click()
+    assert counts() == sorted(counts())
+    darwin = page.locator('.mb-matrix [data-id="matbench-darwin"]')
+    assert darwin.locator("td").all_inner_texts()[:5] == ["0", "4", "", "1†", "1†"]
+
+
+def test_back_and_forward(visit):
+    page = visit(BOARD)
+    everything = order(page)
+    page.locator("select[name=type]").select_option("model")
+    page.locator('.mb-ranked [data-key="r2_y"] button').click()
+    page.go_back()
+    expect(page.locator("[aria-sort]")).to_have_count(0)
+    assert order(page) == ["leaky", "model", "told", "wrong"]
+    page.go_back()
+    expect(page.locator("select[name=type]")).to_have_value("")
+    assert order(page) == everything
+    page.go_forward()
+    page.go_forward()
+    expect(page.locator("tbody[data-id]:visible").first).to_have_attribute("data-id", "model")
+
+
+def test_a_released_link_with_q_filters_and_opens_no_search(visit):
+    page = visit(BOARD + "?q=leak")
+    assert order(page) == order(visit(page.url)) == ["leaky"] and not page.locator("#__search").is_checked()
+
+
+def test_the_keyboard_at_1100_px(visit):
+    page = visit(BOARD, width=1100)
+    stops = []
+    while "Find" not in stops:
+        page.keyboard.press("Tab")
+        page.wait_for_function("document.activeElement.checkVisibility({visibilityProperty: true})")
+        assert page.evaluate("document.activeElement.getBoundingClientRect().left") >= 0 and len(stops) < 25
+        stops.append(
+            page.evaluate("x => (x = document.activeElement).name == 'find' ? 'Find' : x.ariaLabel ?? x.innerText")
+        )
+    assert stops[0] == "Skip to content" and "Menu" in stops
+    page.get_by_role("button", name="Menu").press("Enter")
+    expect(page.locator(".md-sidebar--primary").get_by_role("link", name="Findings")).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="Menu")).to_be_focused()
+
+
+def test_filters_by_date_data_size_and_licence(visit):
+    page = visit("real/boards/phonondb-kappa-v1/kappa/?data=MPtrj&size=1000000")
+    assert {"chgnet-0.3.0", "nequix-mp-1"} <= set(order(page)) and "mace-mp-0" not in order(page)
+    page.get_by_label("Since").select_option("2025")
+    assert "chgnet-0.3.0" not in order(page)
+    page.get_by_label("Licence").select_option("Apache-2.0")
+    assert order(page) == []
+    page.locator('[data-chart="progress"]').scroll_into_view_if_needed()
+    expect(page.locator('[data-chart="progress"]')).to_contain_text("No row that passes")
+
+
+def test_breakdowns_side_by_side(visit):
+    page = visit("real/boards/mlearn-v1/potential/?training=fitted")
+    page.get_by_text("by element").click()
+    assert page.locator("[data-of]:visible").count() == len(order(page)) == 3
+    expect(page.locator('[data-of="snap_mlearn"]:visible')).to_contain_text("0.1843")
+    page = visit("real/compare/?board=mlearn-v1/potential&ids=snap_mlearn,chgnet")
+    expect(page.locator("[data-breakdowns]").get_by_role("row", name="Mo 0.1843")).to_be_visible()
+
+
+def test_compare_keeps_to_the_board_and_never_shows_a_stale_verdict(visit):
+    key = "phonondb-kappa-v1/kappa"
+    (board,) = all_boards(Verifier(read_repository(REPOSITORY), fetch=False), [key])
+    lower = lower_differences([row.interval for row in board.ranked])
+    pairs = [(board.ranked[i].record.id, board.ranked[j]) for i, j in np.argwhere(lower > 0)]
+    first, second = next((one, other.record.id) for one, other in pairs if one in other.tied_with)
+    page = visit(f"real/compare/?board={key}&ids={first},{second}")
+    expect(page.locator("[data-differences]")).to_contain_text("Cannot be told apart. The pair alone would differ")
+    expect(page.locator("[data-differences]")).to_contain_text("training undeclared")
+    expect(page.get_by_label("Method 3").locator(f'[value="{first}"]')).to_be_disabled()
+    page.route("**/m3gnet.json", lambda route: route.fulfill(body="cut off"))
+    page.get_by_label("Method 2").select_option("m3gnet")
+    expect(page.locator("[data-compare] [role=status]")).to_contain_text("could not be loaded")
+    expect(page.locator("[data-results]")).to_be_hidden()
+    expect(visit("real/compare/?board=gone/x").locator("[data-compare] [role=status]")).to_contain_text(
+        "no board gone/x"
+    )
+
+
 def draw_all(page):
     figures = page.locator("figure[data-chart], figure[data-plot], figure[data-overlay]").all()
     for figure in figures:
@@ -201,18 +311,22 @@ def test_method_plots_and_the_cell(visit):
     card.get_by_text("The 53 candidates").click()
     card.get_by_role("button", name="CaTiO3").click()
     expect(card.locator("[data-viewer]")).to_contain_text("CaTiO3 (oxide_T1_2)")
+    reason = card.locator("tr", has_text="oxide_T1_2").locator("td").first.inner_text()
+    expect(card.locator("[data-viewer] p")).to_have_text(reason)
     cell = card.locator(".mb-cell")
+    expect(cell.locator(".mb-bond").first).to_be_attached()
     views = [cell.inner_html()]
     cell.press("ArrowLeft")
     views.append(cell.inner_html())
     cell.drag_to(cell, target_position={"x": 5, "y": 5})
     assert len({*views, cell.inner_html()}) == 3 and cell.locator("circle").count() == 8 + 1 + 6
+    page.keyboard.press("Escape")
+    expect(card.get_by_role("button", name="CaTiO3")).to_be_focused()
 
 
 @pytest.mark.parametrize(("site", "key"), [("toy", f"toy-v1/{TASK}"), ("real", "perov5-strict-v1/inverse_design")])
 def test_compare_gives_the_intervals_that_the_ranks_use(visit, toy_root, site, key):
-    boards = all_boards(Verifier(read_repository(toy_root if site == "toy" else REPOSITORY), fetch=False))
-    board = next(board for board in boards if board.key == key)
+    (board,) = all_boards(Verifier(read_repository(toy_root if site == "toy" else REPOSITORY), fetch=False), [key])
     rows = board.ranked[:3]
     page = visit(f"{site}/compare/?board={key}&ids={rows[0].record.id},{rows[1].record.id},gone")
     expect(page.locator("[data-compare] [role=status]")).to_contain_text("gone")
@@ -236,6 +350,12 @@ def test_search_finds_methods(visit, site, query, method):
     assert page.evaluate("window.hacked") is None and page.locator(".md-search-result img").count() == 0
 
 
+def test_search_finds_the_definition_of_a_mark(visit):
+    page = visit("real/")
+    page.locator(".md-search__input").press_sequentially("test_in_training")
+    expect(page.locator('.md-search-result a[href*="docs/ranks/"]').first).to_be_visible()
+
+
 def test_name_and_headline_stay_in_view_on_a_phone(visit):
     page = visit(STRICT, width=375)
     page.locator(".mb-scroll").first.evaluate("table => table.scrollLeft = table.scrollWidth")
@@ -243,14 +363,14 @@ def test_name_and_headline_stay_in_view_on_a_phone(visit):
         page.locator(f".mb-ranked tbody .mb-{cell}").first.bounding_box() for cell in ("name", "headline")
     )
     assert 0 <= name["x"] < name["x"] + name["width"] <= headline["x"] + 1 and headline["x"] + headline["width"] < 300
-    for path in PAGES:
-        assert visit(path, width=375).evaluate("document.documentElement.scrollWidth") <= 375, path
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 @pytest.mark.parametrize("path", PAGES)
-def test_no_serious_accessibility_finding(visit, path, scheme):
+def test_no_serious_accessibility_finding_and_no_page_wider_than_a_phone(visit, path, scheme):
     page = visit(path, color_scheme=scheme)
     page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
     violations = Axe().run(page).response["violations"]
     assert [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")] == []
+    page.set_viewport_size({"width": 375, "height": 800})
+    page.wait_for_function("document.documentElement.scrollWidth <= 375")

@@ -38,6 +38,10 @@ class Page(HTMLParser):
         self.text += data
 
 
+def text_of(site, page):
+    return Page(site / page / "index.html").text
+
+
 def broken_links(site):
     pages = {path: Page(path) for path in site.rglob("index.html")}
     assert len(pages) > 20
@@ -52,19 +56,43 @@ def broken_links(site):
                     yield f"{path} links {link.geturl()}"
 
 
-def test_the_real_site_builds_with_no_data_and_no_torch(tmp_path, monkeypatch, cache):
-    monkeypatch.delenv("MATBOARD_MIRROR")
-    script = "import sys; sys.modules['torch'] = None; from builder.cli import main; sys.exit(main())"
-    subprocess.run([sys.executable, "-c", script, "build", "--out", tmp_path / "site"], cwd=REPOSITORY, check=True)
-    assert list(broken_links(tmp_path / "site")) == []
-    rows = {row["id"]: row for row in json.loads((tmp_path / f"site/api/perov5-v1.1/{TASK}.json").read_text())["rows"]}
+def test_the_real_site_builds_with_no_data_and_no_torch(real_site):
+    assert list(broken_links(real_site)) == []
+    rows = {row["id"]: row for row in json.loads((real_site / f"api/perov5-v1.1/{TASK}.json").read_text())["rows"]}
     assert rows["site-boosting"]["state"] == "verified" and rows["site-boosting"]["n_runs"] == 3
-    assert (rows["meidnet-2k"]["state"], rows["meidnet-2k"]["rank"]) == ("reported", None)
-    assert (
-        "The best possible SUN is 0.870"
-        in Page(tmp_path / "site/boards/perov5-strict-v1/inverse_design/index.html").text
-    )
-    assert "2,214" in Page(tmp_path / "site/datasets/perov5/index.html").text
+    assert (rows["meidnet-2k"]["state"], rows["meidnet-2k"]["rank"]) == ("pending", None)
+    assert "The best possible SUN is 0.870" in text_of(real_site, "boards/perov5-strict-v1/inverse_design")
+    assert "2,214" in text_of(real_site, "datasets/perov5")
+    findings = " ".join(text_of(real_site, "findings").split())
+    assert "JARVIS-Leaderboard 35900" in findings and "PhononDB κ 4000" in findings
+
+
+def test_the_real_pages_say_what_is_so(real_site):
+    discovery = text_of(real_site, "boards/thermal-dielectric-v1/known_in_mp")
+    assert "Best method" in discovery and "held-out method" not in discovery and "test data." not in discovery[:2000]
+    assert "MATBOARD_" not in text_of(real_site, "boards/perov5-v1.1/inverse_design")
+    assert "It waits for its outputs" in text_of(real_site, "methods/meidnet-2k")
+    assert "held out by the rules of Matbench" in text_of(real_site, "boards/matbench-v0.1/steels")
+    assert "coGN claims 0.1559" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
+    for page in ("methods/snap_mlearn", "methods/site-boosting", "methods/random-order"):
+        assert "Generated" not in text_of(real_site, page) and "heat_all" not in text_of(real_site, page)
+    assert "test in training" in text_of(real_site, "all-methods")
+    row = next(csv.DictReader(io.StringIO((real_site / "api/thermal-dielectric-v1/novel.csv").read_text())))
+    assert (row["advisory"], row["protocol"]) == ("hypervolume best_single", "thermal-dielectric-v1")
+
+
+@pytest.mark.parametrize("path", ["index.html", "boards/phonondb-kappa-v1/kappa/index.html"])
+def test_a_page_is_light(real_site, path):
+    files = {
+        real_site / path,
+        real_site / "search/search_index.json",
+        *real_site.glob("assets/javascripts/workers/*.js"),
+    }
+    files |= {((real_site / path).parent / address).resolve() for address in Page(real_site / path).loads}
+    files |= set(real_site.glob("assets/*.js")) - {real_site / "assets/plotly.min.js"}
+    size = sum(len(gzip.compress(file.read_bytes())) for file in files)
+    print(f"{size:,} bytes compressed")
+    assert size < 250_000
 
 
 def test_the_tree_also_builds_with_zensical(tmp_path):
@@ -101,7 +129,7 @@ def test_board_method_page_downloads_and_score_agree(toy, cli):
         f"badges/toy-v1/{TASK}/a.svg",
     ):
         assert "0.123" in Page(site / path).text
-    assert r"2 & b & 1.500 $\pm$ 0.707" in (site / f"api/toy-v1/{TASK}.tex").read_text()
+    assert r"2 & b$^{\approx}$ & 1.500 $\pm$ 0.707" in (site / f"api/toy-v1/{TASK}.tex").read_text()
     assert "rmse_y" in Page(site / "methods/a/index.html").text
 
 
@@ -141,26 +169,19 @@ def test_a_failed_build_leaves_the_last_site_and_other_folders_are_safe(toy, cli
     assert snapshot(toy.root) == before
 
 
-def test_a_board_of_50_rows_is_light(toy, cli):
-    for index in range(50):
-        toy.add(f"method-{index}", 0.1 + index / 7, method={"description": f"Method number {index}."})
-    cli("build")
-    site, page = toy.root / "site", toy.root / f"site/boards/toy-v1/{TASK}/index.html"
-    files = {page, site / "search/search_index.json", *site.glob("assets/javascripts/workers/*.js")}
-    files |= {(page.parent / address).resolve() for address in Page(page).loads}
-    files |= set(site.glob("assets/*.js")) - {site / "assets/plotly.min.js"}
-    size = sum(len(gzip.compress(path.read_bytes())) for path in files)
-    print(f"{size:,} bytes compressed")
-    assert size < 250_000
-
-
-def test_serve_shows_a_new_record(toy):
+def test_serve_outlives_a_typo_and_shows_a_new_record(toy):
     command = [sys.executable, "-m", "matboard", "serve", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
-            address = re.search(r"http://\S+", process.stdout.readline())[0]
+            address = next(filter(None, (re.search(r"http://127\S+", line) for line in process.stdout)))[0]
             toy.add("late", 0.5)
+            template = write(toy.root / "site_src/templates/home.html", "{% typo %}")
+            assert any("home.html, line 1" in line for line in process.stdout)
+            template.unlink()
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with pytest.raises(urllib.error.HTTPError) as missing:
+                opener.open(address + "no/such/page/")
+            assert missing.value.code == 404 and b"md-header" in missing.value.read()
             for _ in range(300):
                 time.sleep(0.2)
                 if b"methods/late/" in opener.open(address).read():

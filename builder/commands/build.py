@@ -11,6 +11,6 @@ from scoring.protocols.catalogue import default_root
 def run(arguments: Namespace) -> int:
     root = default_root(arguments.root) if arguments.out else writable_root(arguments.root)
     out = arguments.out or root / "site"
-    summary = build_site(root, out, fetch=arguments.fetch, options=scoring_options(arguments))
+    summary = build_site(root, out, fetch=arguments.fetch, options=scoring_options(arguments), at=arguments.at)
     print(f"Built {out}: {summary}.")
     return 0

@@ -6,15 +6,25 @@ import threading
 import time
 from argparse import Namespace
 from functools import partial
+from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from builder.site.build import build_site
+from builder.site.edition import SOURCES
 from scoring.errors import InputError, MatboardError
 from scoring.protocols.catalogue import default_root
 
 log = logging.getLogger(__name__)
-WATCHED = ("protocols", "records", "data", "docs", "site_src")
+
+
+class Handler(SimpleHTTPRequestHandler):
+    """Answers a wrong address with the site's own page for that, as GitHub Pages does."""
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        if code == HTTPStatus.NOT_FOUND and (page := Path(self.directory, "404.html")).exists():
+            self.error_message_format = page.read_text(encoding="utf-8").replace("%", "%%")
+        super().send_error(code, message, explain)
 
 
 def run(arguments: Namespace) -> int:
@@ -22,9 +32,7 @@ def run(arguments: Namespace) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         site = Path(scratch, "site")
         try:
-            server = ThreadingHTTPServer(
-                ("127.0.0.1", arguments.port), partial(SimpleHTTPRequestHandler, directory=site)
-            )
+            server = ThreadingHTTPServer(("127.0.0.1", arguments.port), partial(Handler, directory=site))
         except (OSError, OverflowError) as error:
             raise InputError(f"Port {arguments.port} cannot be used ({error}). Choose another with --port.") from error
         built = _modification_times(root)
@@ -42,5 +50,5 @@ def run(arguments: Namespace) -> int:
 
 
 def _modification_times(root: Path) -> dict[Path, int]:
-    paths = [*root.glob("mkdocs.yml"), *(path for name in WATCHED for path in (root / name).rglob("*"))]
+    paths = [path for name in SOURCES for path in (*root.glob(name), *(root / name).rglob("*"))]
     return {path: path.lstat().st_mtime_ns for path in paths}

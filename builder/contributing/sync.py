@@ -1,6 +1,7 @@
 """After a merge: score what it changed, and push the receipts."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from builder.contributing.changes import touched_records
@@ -56,6 +57,8 @@ def _verify(root: Path, synced: str, options: Options) -> None:
         # No receipt that came with a merge stands, not even one that only a later merge would bring to life.
         if path.startswith(f"{receipts.FOLDER}/") and not (root / path).is_dir():
             (root / path).unlink(missing_ok=True)
+            with suppress(InputError):  # the one made here before, if there was one, has the row's history
+                git(root, "--literal-pathspecs", "restore", f"--source={synced}", "--", path)
     due = [s for s in verifier.subjects() if not synced or s.key in touched or verifier.is_due(s)]
     for subject in verifier.rescore_all(due):
         renew(verifier, subject)

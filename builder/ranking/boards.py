@@ -46,6 +46,19 @@ class Board:
         return self.leader or next(iter(self.ranked), None)
 
     @cached_property
+    def challengers(self) -> list[Row]:
+        """The pending rows that claim a better score than the top row's, best first."""
+        if self.top is None or (best := self.top.score) is None:
+            return []
+        pending = [row for row in self.unranked if row.state == "pending"]
+        return [
+            row for row in pending if row.score is not None and self.task.headline.is_clearly_better(row.score, best)
+        ]
+
+    def leads_or_ties(self, row: Row) -> bool:
+        return (row is self.top or row.tied_with_leader) and not row.test_in_training
+
+    @cached_property
     def lead(self) -> str | None:
         """Whether the top row's lead is 'real', 'tied', 'unopposed' or 'unknown'."""
         if self.top is None:

@@ -49,9 +49,7 @@ def _below_baseline(row: Row, board: Board) -> Iterator[Flag]:
 
 def _claims_the_lead(row: Row, board: Board) -> Iterator[Flag]:
     headline, top = board.task.headline, board.top
-    if row.state != "pending" or row.score is None or top is None or top.score is None:
-        return
-    if headline.is_clearly_better(row.score, top.score):
+    if top and any(row is challenger for challenger in board.challengers):
         scores = f"{headline.format(row.score)}, better than the {headline.format(top.score)}"
         yield Flag(CLAIMS_THE_LEAD, f"It claims {scores} of {top.record.method.name}, and is not yet recomputed.")
 

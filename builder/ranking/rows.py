@@ -13,6 +13,7 @@ from builder.verification.verifier import Outcome, Verifier
 from scoring.errors import InputError
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import uses_potential
+from scoring.protocols.model import Metric
 from scoring.score import Metrics
 
 
@@ -84,6 +85,11 @@ class Row:
     @property
     def score(self) -> float | None:
         return self.metrics.get(self.entry.task.headline.id)
+
+    def differs_in(self, metric: Metric) -> bool:
+        """Whether the record's claim for a metric differs from what was recomputed."""
+        is_compared = self.state == "mismatch" and metric.id in self.claimed
+        return is_compared and not metric.agree(self.claimed[metric.id], self.metrics.get(metric.id))
 
     @property
     def warnings(self) -> list[str]:

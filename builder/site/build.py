@@ -1,6 +1,7 @@
 """Building the site: boards become a plain tree of Markdown, JSON and assets, which MkDocs then renders."""
 
 import importlib.util
+import json
 import logging
 import os
 import shutil
@@ -8,17 +9,25 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import yaml
+from ase.data import chemical_symbols, covalent_radii
+from ase.data.colors import jmol_colors
 
+from builder.contributing.git import checked_out
 from builder.records import load as record_files
 from builder.records.repository import read_repository
+from builder.site import edition as editions
 from builder.site.downloads import downloads
+from builder.site.manual import manual_file
 from builder.site.model import Site, gather
 from builder.site.pages import pages
+from builder.text import in_html
 from builder.verification.verifier import Verifier
 from scoring.errors import InputError, raise_problems
 from scoring.files import bundled, replacing_folder
@@ -30,15 +39,15 @@ log = logging.getLogger(__name__)
 MARKER = ".matboard-site"
 
 
-def build_site(root: Path, out: Path, *, fetch: bool, options: Options | None = None) -> str:
+def build_site(root: Path, out: Path, *, fetch: bool, options: Options | None = None, at: str | None = None) -> str:
     """Replace `out` with the site, all at once, and return a summary. Nothing else in the repository changes."""
     out = out.resolve()
     if out.exists() and not (out / MARKER).exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds something other than a built site. Remove it, or choose another --out.")
     with tempfile.TemporaryDirectory() as scratch, replacing_folder(out) as new:
-        site = write_tree(root, Path(scratch), fetch=fetch, options=options)
+        site = write_tree(root, Path(scratch), fetch=fetch, options=options, at=at)
         # The sitemap's dates would otherwise be those of the build.
-        epoch = int(datetime.fromisoformat(site.updated).replace(tzinfo=UTC).timestamp())
+        epoch = int(datetime.fromisoformat(site.edition.date or site.updated).replace(tzinfo=UTC).timestamp())
         environment = os.environ | {"NO_MKDOCS_2_WARNING": "1", "SOURCE_DATE_EPOCH": str(min(max(epoch, 0), 2**32 - 1))}
         command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", str(new)]
         result = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True, check=False)
@@ -52,31 +61,56 @@ def build_site(root: Path, out: Path, *, fetch: bool, options: Options | None = 
     return ", ".join(f"{count} {state}" for state, count in states.most_common()) or "no rows yet"
 
 
-def write_tree(root: Path, tree: Path, *, fetch: bool, options: Options | None = None) -> Site:
-    """Write mkdocs.yml and its content/ folder into `tree`. A repository's files take the place of Matboard's own."""
-    repository = read_repository(root)
-    raise_problems(repository.catalogue.problems)
-    config = read_document(
-        root / "mkdocs.yml" if (root / "mkdocs.yml").exists() else bundled("mkdocs.yml"), "mkdocs.yml"
-    )
+def write_tree(root: Path, tree: Path, *, fetch: bool, options: Options | None = None, at: str | None = None) -> Site:
+    """Write mkdocs.yml and its content/ folder into `tree`. A repository's files take the place of Matboard's own.
+
+    With `at`, the content is that commit's. The templates stay today's, since they must fit today's code.
+    """
+    edition = editions.at(root, at) if at else editions.working_tree(root)
+    with checked_out(root, edition.commit) if at else nullcontext(root) as source:
+        repository = read_repository(source)
+        raise_problems(repository.catalogue.problems)
+        if at and not repository.catalogue.cards:
+            raise InputError(f"There are no protocols in {edition}. Name a later commit.")
+        config = _config(source)
+        site = gather(Verifier(repository, fetch=fetch, options=options), config, edition)
+        content = tree / "content"
+        for name, file in _files("docs", source):
+            _write(content / "docs" / name, manual_file(file, site.repository_url))
+    _write_assets(root, content)
+    for path, text in (*pages(site, root), *downloads(site)):
+        _write(content / path, text.encode())
+    _write(tree / "mkdocs.yml", yaml.safe_dump(_completed(config, site), sort_keys=False).encode())
+    return site
+
+
+def _config(root: Path) -> dict[str, Any]:
+    path = root / "mkdocs.yml"
+    config = read_document(path if path.exists() else bundled(path.name), path.name)
     if address := os.environ.get("MATBOARD_SITE_URL"):
         config.setdefault("site_url", address)
-    site = gather(Verifier(repository, fetch=fetch, options=options), config)
+    return config
 
-    content = tree / "content"
-    for source, target in (("docs", "docs"), ("site_src/assets", "assets")):
-        for folder in (bundled(source), root / source):
-            for path in (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()):
-                _write(content / target / path.relative_to(folder), path.read_bytes())
+
+def _files(folder: str, root: Path) -> Iterator[tuple[Path, Path]]:
+    """Matboard's own files under a folder and then the repository's, each with its path below that folder."""
+    for base in (bundled(folder), root / folder):
+        yield from ((x.relative_to(base), x) for x in base.rglob("*") if x.is_file() and not x.is_symlink())
+
+
+def _write_assets(root: Path, content: Path) -> None:
+    for name, file in _files("site_src/assets", root):
+        _write(content / "assets" / name, file.read_bytes())
     for schema in (protocol_files.SCHEMA, record_files.SCHEMA):
         _write(content / "schemas" / schema.name, schema.read_bytes())
     plotly = importlib.util.find_spec("plotly")
     assert plotly and plotly.origin
     shutil.copyfile(Path(plotly.origin).parent / "package_data/plotly.min.js", content / "assets/plotly.min.js")
-    for name, text in (*pages(site), *downloads(site)):
-        _write(content / name, text.encode())
-    _write(tree / "mkdocs.yml", yaml.safe_dump(_completed(config, site), sort_keys=False).encode())
-    return site
+    elements = {
+        symbol: {"radius": radius, "colour": (255 * colour).round().tolist()}
+        for symbol, radius, colour in zip(chemical_symbols, covalent_radii, jmol_colors, strict=False)
+    }
+    _write(content / "assets/elements.json", json.dumps(elements).encode())
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -85,17 +119,28 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _completed(config: dict[str, Any], site: Site) -> dict[str, Any]:
-    """Method pages stay out of the navigation, whose cost grows with the square of its pages."""
-    nav: list[dict[str, Any]] = [{"Home": "index.md"}]
-    for card in site.repository.catalogue.cards.values():
-        boards = [board for board in site.boards if board.protocol.card.id == card.id]
-        children = [{f"{board.key}": f"boards/{board.key}/index.md"} for board in boards]
-        nav.append({card.name.replace("<", "&lt;"): [{"Protocol": f"datasets/{card.id}/index.md"}, *children]})
-    nav += [{"Methods": "all-methods/index.md"}, {"Compare": "compare/index.md"}]
+    """Boards and methods stay out of the navigation, which every page repeats. The catalogue leads to them."""
+    cards = site.repository.catalogue.cards.values()
+    datasets = [{in_html(card.name): f"datasets/{card.id}/index.md"} for card in cards]
+    nav = [
+        {"Boards": "index.md"},
+        {"Findings": "findings/index.md"},
+        {"Datasets": [{"All datasets": "datasets/index.md"}, *datasets]},
+        {"Methods": "all-methods/index.md"},
+        {"Compare": "compare/index.md"},
+    ]
     return config | {
         "docs_dir": "content",
         "use_directory_urls": True,
         "nav": nav + config.get("nav", []),
+        "copyright": f"{config.get('copyright', '')} {_built_from(site)}".strip(),
         "extra_css": ["assets/matboard.css", *config.get("extra_css", [])],
         "extra_javascript": [{"path": "assets/main.js", "type": "module"}, *config.get("extra_javascript", [])],
     }
+
+
+def _built_from(site: Site) -> str:
+    """The footer of every page."""
+    if not (site.edition.commit and site.repository_url):
+        return f"Built from {site.edition}."
+    return f'Built from <a href="{in_html(site.repository_url)}/tree/{site.edition.commit}">{site.edition}</a>.'

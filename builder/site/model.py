@@ -1,9 +1,9 @@
 """All that the pages and the downloads are made from."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from builder.ranking.boards import Board
@@ -11,6 +11,7 @@ from builder.ranking.rows import Row
 from builder.ranking.standings import all_boards
 from builder.records.model import Method, Record
 from builder.records.repository import Repository
+from builder.site.edition import Edition
 from builder.verification.verifier import Verifier
 
 
@@ -33,17 +34,29 @@ class Site:
     description: str
     url: str  # with a closing slash, or empty if it is not known
     repository_url: str
+    edition: Edition
     repository: Repository
     boards: list[Board]
     methods: dict[str, MethodPage]
 
-    @property
+    @cached_property
+    def by_key(self) -> dict[str, Board]:
+        return {board.key: board for board in self.boards}
+
+    def boards_of(self, dataset: str) -> list[Board]:
+        return [board for board in self.boards if board.protocol.card.id == dataset]
+
+    def leads(self, rows: list[Row]) -> int:
+        """On how many boards these rows lead, or tie with the leader."""
+        return len({row.entry.board_key for row in rows if self.by_key[row.entry.board_key].leads_or_ties(row)})
+
+    @cached_property
     def updated(self) -> str:
         """The date of the newest record, which stands in for the clock so that builds repeat."""
         return max((record.date for record in self.repository.records), default="") or "1970-01-01"
 
 
-def gather(verifier: Verifier, config: Mapping[str, Any]) -> Site:
+def gather(verifier: Verifier, config: Mapping[str, Any], edition: Edition) -> Site:
     verifier.catch_up()
     boards = all_boards(verifier)
     rows = defaultdict(list)
@@ -53,14 +66,13 @@ def gather(verifier: Verifier, config: Mapping[str, Any]) -> Site:
     for record in sorted(verifier.repository.records, key=lambda record: record.id != record.method.id):
         methods.setdefault(record.method.id, MethodPage([])).records.append((record, rows[record.path]))
     # MkDocs' own repo_url would make every page call GitHub's API.
-    repository_url = config.get("extra", {}).get("repository", "")
-    if not repository_url and (name := os.environ.get("GITHUB_REPOSITORY")):
-        repository_url = f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{name}"
+    repository_url = config.get("extra", {}).get("repository") or edition.repository_url
     return Site(
         name=config.get("site_name", ""),
         description=config.get("site_description", ""),
         url=config["site_url"].rstrip("/") + "/" if "site_url" in config else "",
         repository_url=repository_url.rstrip("/"),
+        edition=edition,
         repository=verifier.repository,
         boards=boards,
         methods=dict(sorted(methods.items(), key=lambda item: item[1].method.name.casefold())),

@@ -1,19 +1,29 @@
 """Which template makes which file."""
 
 from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import TemplateError, TemplateSyntaxError
 
 from builder.site.model import Site
 from builder.site.templating import environment
+from scoring.errors import InputError
 
 
-def pages(site: Site) -> Iterator[tuple[str, str]]:
+def pages(site: Site, root: Path) -> Iterator[tuple[str, str]]:
     """Each file's path and text. A page is the index of its folder, so its relative links are the same once built."""
-    jinja = environment(site.repository.root)
+    jinja = environment(root)
 
     def page(path: str, template: str, **values: object) -> tuple[str, str]:
-        return path, jinja.get_template(template).render(site=site, root="../" * path.count("/"), **values) + "\n"
+        try:
+            return path, jinja.get_template(template).render(site=site, root="../" * path.count("/"), **values) + "\n"
+        except (TemplateError, TypeError) as error:
+            place = f"{error.name}, line {error.lineno}" if isinstance(error, TemplateSyntaxError) else template
+            raise InputError(f"The template {place} is faulty: {error}. Correct it in site_src/templates.") from error
 
     yield page("index.md", "home.html")
+    yield page("findings/index.md", "findings.html")
+    yield page("datasets/index.md", "datasets.html")
     yield page("all-methods/index.md", "methods.html")
     yield page("compare/index.md", "compare.html")
     yield page("feed.xml", "feed.xml")

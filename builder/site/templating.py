@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -12,7 +13,8 @@ from markdown.treeprocessors import Treeprocessor
 from markupsafe import Markup
 
 from builder.records.model import LEVELS, is_remote
-from builder.text import in_html, label_as_html, label_as_text
+from builder.site import latex, overview, wording
+from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
 
 
@@ -62,8 +64,10 @@ def environment(root: Path) -> Environment:
         "label": lambda metric: Markup(label_as_html(metric.label)),
         "plain_label": lambda metric: label_as_text(metric.label),
         "front_matter": _front_matter_text,
+        "heading": lambda text: Markup(in_heading(text)),
         "thousands": "{:,}".format,
+        "brief": lambda text: textwrap.shorten(text[:200], 60, placeholder="…"),
     }
-    jinja.tests["remote"] = is_remote
-    jinja.globals["LEVELS"] = LEVELS
+    jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": wording.has_test_split}
+    jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "overview": overview, "wording": wording, "zip": zip}
     return jinja

@@ -5,7 +5,7 @@ import math
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,15 @@ POTENTIAL_NOISE = 2e-3
 
 
 @dataclass(frozen=True)
+class Replaced:
+    """Outputs that a row had before."""
+
+    metrics: Mapping[str, float | None]
+    scored_on: str
+    replaced_on: str  # empty until the new outputs' receipt is committed
+
+
+@dataclass(frozen=True)
 class Receipt:
     bound: Binding
     findings: Findings
@@ -44,7 +53,19 @@ class Receipt:
     models: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of every model that ran
     libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
     made: Mapping[str, str] = field(default_factory=dict)
+    replaced: tuple[Replaced, ...] = ()  # oldest first
     format: int = FORMAT
+
+    def following(self, old: "Receipt | None") -> "Receipt":
+        """With the history of the receipt whose place it takes, which grows if other outputs gave other scores."""
+        if old is None:
+            return self
+        history, before = old.replaced, old.findings
+        if isinstance(before, Scored) and set(old.files.values()) != set(self.files.values()):
+            now = self.findings.metrics if isinstance(self.findings, Scored) else None
+            if not is_close(before.metrics, now, ARITHMETIC_NOISE):
+                history += (Replaced(before.metrics, old.made.get("date", ""), self.made.get("date", "")),)
+        return replace(self, replaced=history)
 
     def reproduces(self, other: "Receipt") -> bool:
         noise = POTENTIAL_NOISE if self.models else ARITHMETIC_NOISE
@@ -90,7 +111,9 @@ def from_json(content: dict[str, Any]) -> Receipt:
         key: msgspec.convert(content.get(key, {}), dict[str, str]) for key in ("files", "models", "libraries", "made")
     }
     findings: Findings = msgspec.convert(content["findings"], shape)
-    return Receipt(msgspec.convert(content["bound"], Binding), findings, format=content["format"], **texts)
+    bound = msgspec.convert(content["bound"], Binding)
+    replaced = msgspec.convert(content.get("replaced", []), tuple[Replaced, ...])
+    return Receipt(bound, findings, replaced=replaced, format=content["format"], **texts)
 
 
 def write_receipt(path: Path, receipt: Receipt) -> None:

@@ -97,10 +97,13 @@ class Verifier:
     def committed_receipt(self, subject: Subject) -> Receipt | None:
         """The receipt in the repository, if it is about the subject as it is now. It may be an earlier release's."""
         if subject.key not in self._committed:
-            self._committed[subject.key] = None
-            with suppress(MatboardError):
-                self._committed[subject.key] = _if_it_holds(read_receipt(self.path(subject)), subject)
+            self._committed[subject.key] = _if_it_holds(self._stored_receipt(subject), subject)
         return self._committed[subject.key]
+
+    def _stored_receipt(self, subject: Subject) -> Receipt | None:
+        with suppress(MatboardError):
+            return read_receipt(self.path(subject))
+        return None
 
     def is_due(self, subject: Subject) -> bool:
         receipt = self.committed_receipt(subject)
@@ -110,7 +113,8 @@ class Verifier:
         """Write a receipt to the repository. One that it reproduces stays as it is, with its date."""
         committed = self.committed_receipt(subject)
         if not (committed and receipt.reproduces(committed)):
-            self._committed[subject.key] = receipt = replace(receipt, made=receipts.made_here())
+            receipt = replace(receipt, made=receipts.made_here()).following(self._stored_receipt(subject))
+            self._committed[subject.key] = receipt
             write_receipt(self.path(subject), receipt)
 
     def orphans(self) -> list[Path]:
@@ -154,7 +158,11 @@ class Verifier:
     def best_known(self, subject: Subject) -> Outcome:
         """A receipt that is committed, cached or made now. Failing that, an earlier release's, or why there is none."""
         outcome = self._rescored.get(subject.key) or self._current_receipt(subject) or self._rescore_into_cache(subject)
-        return outcome if isinstance(outcome, Receipt) else self.committed_receipt(subject) or outcome
+        if not isinstance(outcome, Receipt):
+            return self.committed_receipt(subject) or outcome
+        return (
+            outcome if outcome is self.committed_receipt(subject) else outcome.following(self._stored_receipt(subject))
+        )
 
     def catch_up(self) -> None:
         """Score side by side what `best_known` would score one by one. The repository is not touched."""

@@ -23,6 +23,7 @@ class Metric:
     unit: str = ""
     show: bool = True
     tolerance: float = 0.0
+    advisory: bool = False  # it rests on estimates
 
     def format(self, value: float | None) -> str:
         return "–" if value is None else f"{value:z.{self.digits}f}".replace("-", "−")

@@ -4,7 +4,7 @@ import { formatted, plainLabel } from "./common.js";
 
 const MOST_INTERVALS = 30;
 const isHeldOut = (row) => row.test_in_training === false;
-const title = (metric) => asText(`${plainLabel(metric)}${metric.unit && ` (${metric.unit})`}, ${metric.better} is better`);
+const title = (metric) => `${asText(plainLabel(metric) + (metric.unit && ` (${metric.unit})`))}<br>${metric.better} is better`;
 
 function points(rows, metric, colours) {
   return {
@@ -29,7 +29,7 @@ function intervals(ranked, metric, colours, width) {
     traces: [{ ...trace, x: trace.y, y: places, error_x }],
     x: { title: title(metric) },
     y: { tickvals: places, ticktext, range: [rows.length - 0.5, -0.5], ticklabelstandoff: 8 },
-    height: 70 + 30 * rows.length,
+    height: 90 + 30 * rows.length,
   };
 }
 
@@ -47,7 +47,7 @@ function parameters(ranked, metric, colours) {
 function progress(ranked, metric, colours) {
   const rows = ranked.filter((row) => row.date).sort((a, b) => a.date.localeCompare(b.date) || a.rank - b.rank);
   const records = [];
-  for (const row of rows.filter(isHeldOut)) if (!records.length || row.rank < records.at(-1).rank) records.push(row);
+  for (const row of rows.filter((row) => !row.test_in_training)) if (!records.length || row.rank < records.at(-1).rank) records.push(row);
   const steps = records.length ? [...records, { ...records.at(-1), date: rows.at(-1).date }] : [];
   const line = { shape: "hv", color: colours.muted, width: 1.5 };
   const dates = rows.map((row) => row.date);
@@ -58,7 +58,7 @@ function progress(ranked, metric, colours) {
       { mode: "lines", line, hoverinfo: "skip", x: steps.map((row) => row.date), y: steps.map((row) => row.metrics[metric.id]) },
       { ...points(rows, metric, colours), x: dates },
     ],
-    x: { title: "Date of the record", type: "date", range },
+    x: { title: "Date", type: "date", range },
     y: { title: title(metric) },
   };
 }

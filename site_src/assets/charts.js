@@ -22,13 +22,20 @@ export function themeColours() {
 /** Draw `figure(colours)`, which gives traces and axes, once `node` is seen. Returns a function that draws it again. */
 export function chart(node, figure) {
   const canvas = node.appendChild(element("div"));
+  const message = node.appendChild(element("p", { className: "mb-foot" }));
   let isSeen = false;
+
+  function say(text) {
+    message.textContent = text;
+    [message.hidden, canvas.hidden] = [!text, Boolean(text)];
+  }
 
   async function draw() {
     if (!isSeen) return;
     try {
       const colours = themeColours();
       const [Plotly, { traces, x, y, height = 300, legend = false }] = await Promise.all([plotly(), figure(colours)]);
+      if (!traces.some((trace) => trace.x.length)) return say("No row that passes the filters has these values.");
       const axis = ({ title, ...rest }) => ({
         title: { text: title, standoff: 8 },
         gridcolor: colours.line,
@@ -48,10 +55,11 @@ export function chart(node, figure) {
         showlegend: legend,
         legend: { orientation: "h", y: 1, yanchor: "bottom" },
       };
+      say("");
       canvas.style.height = `${height}px`;
       await Plotly.react(canvas, traces, layout, { displayModeBar: false, responsive: true });
     } catch {
-      canvas.textContent = "The chart could not be loaded. The tables have the same numbers.";
+      say("The chart could not be loaded. The tables have the same numbers.");
     }
   }
 

@@ -1,9 +1,9 @@
 const answers = new Map();
 
-/** A file of the JSON API, fetched once. Its address is relative to this script, so any sub-path works. */
-export function api(path) {
+/** A JSON file, fetched once. Its address is relative to this script, so any sub-path works. */
+export function fetched(path) {
   if (!answers.has(path)) {
-    const answer = fetch(new URL(`../api/${path}.json`, import.meta.url)).then((response) => {
+    const answer = fetch(new URL(path, import.meta.url)).then((response) => {
       if (!response.ok) throw new Error(`${path}: HTTP ${response.status}`);
       return response.json();
     });
@@ -13,6 +13,8 @@ export function api(path) {
   return answers.get(path);
 }
 
+export const api = (path) => fetched(`../api/${path}.json`);
+
 /** An element whose children are nodes or text, never markup. */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -20,11 +22,23 @@ export function element(tag, properties = {}, ...children) {
   return node;
 }
 
-/** Put the page's state into its address, leaving out what is empty. */
-export function remember(state) {
+/** A page's state as a query, leaving out what is empty. */
+export function asQuery(state) {
   const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value)).toString();
-  const readable = query.replaceAll("%2F", "/").replaceAll("%2C", ",");
-  history.replaceState(null, "", location.pathname + (query && `?${readable}`) + location.hash);
+  return query && `?${query.replaceAll("%2F", "/").replaceAll("%2C", ",")}`;
+}
+
+/** Put the state into the address. Back undoes a step. */
+export function remember(state, { isStep = true } = {}) {
+  const query = asQuery(state);
+  if (query !== location.search) history[isStep ? "pushState" : "replaceState"](null, "", location.pathname + query + location.hash);
+}
+
+/** Call `show` with the address's query, now and after every Back or Forward. */
+export function followAddress(show) {
+  const follow = () => show(new URLSearchParams(location.search));
+  addEventListener("popstate", follow);
+  follow();
 }
 
 export function whenVisible(node, action) {

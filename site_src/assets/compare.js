@@ -1,5 +1,5 @@
 // Two to four methods side by side. The address holds the choice.
-import { api, element, formatted, plainLabel, remember } from "./common.js";
+import { api, element, followAddress, formatted, plainLabel, remember } from "./common.js";
 
 const Z = 1.959963984540054;
 
@@ -18,32 +18,79 @@ export function difference(first, second, headline) {
   return { value, low: value - margin, high: value + margin };
 }
 
-const name = (row) => row.name + (row.test_in_training ? " † (test in training)" : "");
+/** With its marks, and with its id if another row of the board has the same name. */
+function title(row, board) {
+  const marks = [
+    board.rows.some((other) => other.name === row.name && other.id !== row.id) && row.id,
+    row.zero_shot !== null && (row.zero_shot ? "zero-shot" : "fitted"),
+    row.test_in_training && "† test in training",
+    row.test_in_training === null && "training undeclared",
+  ].filter(Boolean);
+  return row.name + (marks.length ? ` (${marks.join(", ")})` : "");
+}
+
 const line = (heading, ...cells) => element("tr", {}, element("th", { scope: "row", className: "mb-text mb-wrap" }, heading), ...cells);
+
+function verdict(first, second, { low, high }) {
+  if (low === undefined || !first.rank_range) return "No interval";
+  if (!first.tied_with.includes(second.id)) return `${(first.rank < second.rank ? first : second).title} is better`;
+  const looksClear = first.rank !== second.rank && (low > 0 || high < 0);
+  return `Cannot be told apart${looksClear ? ". The pair alone would differ, but among this many rows that can be chance." : ""}`;
+}
 
 function differenceLine(first, second, metric) {
   const { value, low, high } = difference(first, second, metric.id);
-  const better = value > 0 === (metric.better === "higher") ? first : second;
-  const isClear = first.rank !== second.rank && (low > 0 || high < 0);
-  const verdict = low === undefined ? "No interval" : isClear ? `${better.name} is better` : "Cannot be told apart";
+  const isClear = first.rank_range && !first.tied_with.includes(second.id);
   const digits = metric.digits + 1;
   return line(
-    `${name(first)} − ${name(second)}`,
+    `${first.title} − ${second.title}`,
     element("td", {}, `${formatted(value, digits)} ${metric.unit}`, element("small", {}, plainLabel(metric))),
     element("td", {}, low === undefined ? "–" : `${formatted(low, digits)} to ${formatted(high, digits)}`),
-    element("td", { className: `mb-text mb-wrap ${isClear ? "mb-best" : ""}` }, verdict),
+    element("td", { className: `mb-text mb-wrap ${isClear ? "mb-best" : ""}` }, verdict(first, second, { low, high })),
   );
 }
 
-function metricLine(rows, metric) {
-  const values = rows.map((row) => row.metrics[metric.id]);
+function valuesLine(heading, metric, values, spreads = []) {
   const best = { higher: Math.max, lower: Math.min }[metric.better]?.(...values.filter((value) => value != null));
-  const cells = rows.map((row, index) => {
-    const spread = metric.id in row.spread ? ` ± ${formatted(row.spread[metric.id], metric.digits)}` : "";
-    return element("td", { className: values[index] === best ? "mb-best" : "" }, formatted(values[index], metric.digits) + spread);
+  const cells = values.map((value, index) => {
+    const digits = metric.better === "none" && Number.isInteger(value) ? 0 : metric.digits;
+    const spread = spreads[index] >= 0.5 * 10 ** -metric.digits ? ` ± ${formatted(spreads[index], metric.digits)}` : "";
+    return element("td", { className: value === best ? "mb-best" : "" }, formatted(value, digits) + spread);
   });
-  const arrow = { higher: " ↑", lower: " ↓", none: "" }[metric.better];
-  return line(plainLabel(metric) + (metric.unit && ` (${metric.unit})`) + arrow, ...cells);
+  return line(heading, ...cells);
+}
+
+function metricLine(rows, metric) {
+  const note = [metric.unit, metric.better !== "none" && `${metric.better} is better`].filter(Boolean).join(", ");
+  const heading = element("span", {}, plainLabel(metric), element("small", {}, note));
+  return valuesLine(heading, metric, rows.map((row) => row.metrics[metric.id]), rows.map((row) => row.spread[metric.id]));
+}
+
+function headings(first, rows) {
+  const links = rows.map((row) => element("th", { scope: "col" }, element("a", { href: `../methods/${row.method}/` }, row.title)));
+  return element("tr", {}, element("th", { scope: "col", className: "mb-text" }, first), ...links);
+}
+
+/** A table for each way in which the scores are broken down, of the headline or else the first metric that it has. */
+function breakdowns(rows, metrics) {
+  const all = rows.map((row) => row.receipt.findings.breakdowns ?? {});
+  return Object.entries(Object.assign({}, ...all)).flatMap(([name, parts]) => {
+    const metric = metrics.find((each) => Object.values(parts).some((values) => each.id in values));
+    if (!metric) return [];
+    const lines = Object.keys(parts).map((part) => valuesLine(part, metric, all.map((own) => own[name]?.[part]?.[metric.id])));
+    const table = element("table", { className: "mb-table" }, element("thead", {}, headings(name, rows)), element("tbody", {}, ...lines));
+    const ariaLabel = `${plainLabel(metric)} by ${name}`;
+    return [element("h2", {}, ariaLabel), element("div", { className: "mb-scroll", role: "region", tabIndex: 0, ariaLabel }, table)];
+  });
+}
+
+function draw(view, board, rows) {
+  const headline = board.metrics.find((metric) => metric.id === board.headline);
+  const pairs = rows.flatMap((first, index) => rows.slice(index + 1).map((second) => differenceLine(first, second, headline)));
+  view.querySelector("[data-differences] tbody").replaceChildren(...pairs);
+  view.querySelector("[data-metrics] thead").replaceChildren(headings("Metric", rows));
+  view.querySelector("[data-metrics] tbody").replaceChildren(...board.metrics.map((metric) => metricLine(rows, metric)));
+  view.querySelector("[data-breakdowns]").replaceChildren(...breakdowns(rows, [headline, ...board.metrics]));
 }
 
 export function enhance(view) {
@@ -51,40 +98,42 @@ export function enhance(view) {
   const [status, results] = [view.querySelector("[role=status]"), view.querySelector("[data-results]")];
   let latest = 0;
 
-  async function show(wanted, fillUp) {
-    const [turn, key] = [++latest, boardChoice.value];
+  async function show(turn, wanted, { fillUp, isStep }) {
+    const key = boardChoice.value;
     const board = await api(key);
     const ranked = board.rows.filter((row) => row.rank);
     const unknown = wanted.filter((id) => !ranked.some((row) => row.id === id));
     const ids = new Set(wanted.filter((id) => !unknown.includes(id)).slice(0, choices.length));
     for (const row of fillUp ? ranked : []) if (ids.size < 2) ids.add(row.id);
-    const rows = await Promise.all([...ids].map((id) => api(`${key}/${id}`)));
+    const rows = await Promise.all([...ids].map((id) => api(`${key}/${id}`).then((row) => ({ ...row, title: title(row, board) }))));
     if (turn !== latest) return;
 
     choices.forEach((choice, place) => {
-      choice.replaceChildren(new Option("None", ""), ...ranked.map((row) => new Option(`${row.rank}. ${row.name}`, row.id)));
+      const option = (row) => element("option", { value: row.id, disabled: ids.has(row.id) && row.id !== rows[place]?.id }, `${row.rank}. ${title(row, board)}`);
+      choice.replaceChildren(new Option("None", ""), ...ranked.map(option));
       choice.value = rows[place]?.id ?? "";
     });
-    remember({ board: key, ids: [...ids].join(",") });
+    remember({ board: key, ids: [...ids].join(",") }, { isStep });
     status.textContent = (unknown.length ? `Not ranked on this board: ${unknown.join(", ")}. ` : "") + (rows.length < 2 ? "Pick at least two methods." : "");
+    draw(view, board, rows);
     results.hidden = rows.length < 2;
-    const headline = board.metrics.find((metric) => metric.id === board.headline);
-    const pairs = rows.flatMap((first, index) => rows.slice(index + 1).map((second) => differenceLine(first, second, headline)));
-    view.querySelector("[data-differences] tbody").replaceChildren(...pairs);
-    const links = rows.map((row) => element("th", { scope: "col" }, element("a", { href: `../methods/${row.method}/` }, name(row))));
-    view.querySelector("[data-metrics] thead").replaceChildren(element("tr", {}, element("th", { scope: "col", className: "mb-text" }, "Metric"), ...links));
-    view.querySelector("[data-metrics] tbody").replaceChildren(...board.metrics.map((metric) => metricLine(rows, metric)));
   }
 
-  const update = (wanted, fillUp) => show(wanted, fillUp).catch(() => (status.textContent = "The scores could not be loaded. Try again."));
-  view.hidden = false;
-  if (!boardChoice.length) {
-    status.textContent = "No board has a ranked method yet.";
-    return;
+  function update(wanted, how) {
+    const turn = ++latest;
+    results.hidden = true; // an old verdict must never stand under a new name
+    if (how.fillUp) choices.forEach((choice) => choice.replaceChildren());
+    if (!boardChoice.value) status.textContent = boardChoice.length > 1 ? "Choose a board." : "No board has a ranked method yet.";
+    else show(turn, wanted, how).catch(() => turn === latest && (status.textContent = "The scores could not be loaded. Try again."));
   }
-  const query = new URLSearchParams(location.search);
-  boardChoice.selectedIndex = Math.max(0, [...boardChoice].findIndex((option) => option.value === query.get("board")));
-  boardChoice.onchange = () => update([], true);
-  for (const choice of choices) choice.onchange = () => update(choices.map((each) => each.value).filter(Boolean), false);
-  update(query.get("ids")?.split(",").filter(Boolean) ?? [], true);
+
+  view.hidden = false;
+  boardChoice.onchange = () => update([], { fillUp: true, isStep: true });
+  for (const choice of choices) choice.onchange = () => update(choices.map((each) => each.value).filter(Boolean), { isStep: true });
+  followAddress((query) => {
+    const key = query.get("board") ?? boardChoice.options[1]?.value ?? "";
+    boardChoice.selectedIndex = Math.max(0, [...boardChoice].findIndex((option) => option.value === key));
+    update(query.get("ids")?.split(",").filter(Boolean) ?? [], { fillUp: true, isStep: false });
+    if (key && !boardChoice.value) status.textContent = `There is no board ${key} with ranked methods. Choose another.`;
+  });
 }

@@ -1,7 +1,7 @@
 // The plots of one row on a method's page, from the summaries that scoring/plots.py puts in its receipt.
 import { cellViewer } from "./cell.js";
 import { chart } from "./charts.js";
-import { api, element, whenVisible } from "./common.js";
+import { api, element, fetched } from "./common.js";
 import { figure as plotted } from "./plots.js";
 
 export function enhance(card) {
@@ -17,22 +17,21 @@ export function enhance(card) {
   const formulas = [...card.querySelectorAll("[data-cell]")];
   if (!formulas.length) return;
   const draw = cellViewer(viewer);
-  let chosen = formulas[0];
+  const [name, words] = [viewer.querySelector("strong"), viewer.querySelector("p")];
 
-  async function show() {
-    const { verdicts } = await findings();
-    const verdict = verdicts[chosen.closest("table").dataset.run][chosen.dataset.cell];
-    viewer.querySelector("figcaption span").textContent = `${verdict.formula} (${verdict.id})`;
-    draw(verdict.cell);
+  async function show(formula) {
+    const [heading, reason] = formula.closest("tr").cells;
+    name.textContent = `${formula.textContent} (${heading.querySelector("small").textContent})`;
+    words.textContent = reason.textContent;
+    draw(null);
+    viewer.showModal(); // which takes the focus, and gives it back
+    try {
+      const [{ verdicts }, elements] = await Promise.all([findings(), fetched("elements.json")]);
+      draw(verdicts[formula.closest("table").dataset.run][formula.dataset.cell].cell, elements);
+    } catch {
+      words.append(" Its cell could not be loaded. Try again.");
+    }
   }
 
-  whenVisible(viewer, show);
-  for (const formula of formulas) {
-    const onclick = () => {
-      chosen = formula;
-      show();
-      viewer.scrollIntoView({ block: "center" });
-    };
-    formula.append(element("button", { type: "button", onclick }, ...formula.childNodes));
-  }
+  for (const formula of formulas) formula.append(element("button", { type: "button", onclick: () => show(formula) }, ...formula.childNodes));
 }

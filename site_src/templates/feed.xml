@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="utf-8"?>
 <feed xmlns="http://www.w3.org/2005/Atom">
 <title>{{ site.name }}: records</title>
+<subtitle>From {{ site.edition }}.</subtitle>
 <id>{{ site.url or "urn:matboard:" ~ site.name | urlencode }}</id>
 <link rel="self" href="{{ site.url }}feed.xml"/>
 <updated>{{ site.updated }}T00:00:00Z</updated>
