@@ -57,6 +57,18 @@ def make_parser() -> argparse.ArgumentParser:
 
     _submit_flags(scorer("submit", "Score outputs, put them in place, and write their record."))
 
+    sub = command("edit", "Correct what a record says, and keep its outputs. An empty text removes a fact.")
+    sub.add_argument("id", metavar="ID")
+    _describing_flags(sub)
+
+    sub = command("withdraw", "Take a record out of the ranking. Its page stays, and gives the reason.")
+    sub.add_argument("id", metavar="ID")
+    why = sub.add_mutually_exclusive_group(required=True)
+    why.add_argument("--reason", metavar="TEXT")
+    why.add_argument("--undo", action="store_true", help="rank it again")
+
+    _dataset_flags(command("new-dataset", "Make a dataset, its protocol and a baseline from a labelled table."))
+
     command("validate", "Check every protocol and record, without scoring.")
 
     sub = scorer("verify", "Score the rows that lack a valid receipt, and write their receipts.")
@@ -142,8 +154,14 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     files = sub.add_mutually_exclusive_group()
     files.add_argument("--url", help="the address of outputs that are held elsewhere")
     files.add_argument("--issue-event", type=Path, metavar="F", help="take everything from a submission issue's event")
-    sub.add_argument("--name", help="the method's name")
     sub.add_argument("--id", help="the record's id (default: from the name)")
+    sub.add_argument("--replace", action="store_true", help="replace the outputs that the record has for this task")
+    _describing_flags(sub)
+    add_kind_flags(sub, files, for_record=True)
+
+
+def _describing_flags(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--name", help="the method's name")
     sub.add_argument("--method-id", help="join another record's method page")
     sub.add_argument("--type", choices=("model", "baseline"))
     sub.add_argument("--description")
@@ -160,8 +178,27 @@ def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--validation-level", choices=LEVELS)
     sub.add_argument("--evidence", action="append", metavar="LOCATION", help="a folder of the repository, or a URL")
     sub.add_argument("--notes")
-    sub.add_argument("--replace", action="store_true", help="replace the outputs that the record has for this task")
-    add_kind_flags(sub, files, for_record=True)
+
+
+def _dataset_flags(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("table", type=Path, metavar="TABLE")
+    sub.add_argument("--target", action="append", metavar="COLUMN", help="numbers to predict; may be repeated")
+    sub.add_argument("--classes", action="append", metavar="COLUMN", help="classes to predict; may be repeated")
+    sub.add_argument("--unit", action="append", help="of each --target, in their order")
+    sub.add_argument("--breakdown", action="append", metavar="COLUMN", help="show the scores for each of its values")
+    for name, default in (("id", "id, else the row's number"), ("formula", "formula"), ("structure", "cif")):
+        sub.add_argument(f"--{name}-column", metavar="COLUMN", help=f"default: {default}")
+    sub.add_argument("--folds", type=int, metavar="K", help="cross-validate")
+    sub.add_argument("--test-fraction", type=float, metavar="F", help="default: 0.2, or none with --folds alone")
+    sub.add_argument(
+        "--keep-together", metavar="WHAT", help="'composition', or a column whose equal rows stay together"
+    )
+    sub.add_argument("--secret", type=Path, metavar="DIR", help="keep the test labels there, outside the repository")
+    sub.add_argument("--seed", type=int)
+    sub.add_argument("--id", help="the dataset's id (default: from its name, or the table's)")
+    for name in ("name", "description", "doi", "licence"):
+        sub.add_argument(f"--{name}")
+    sub.add_argument("--bibtex", type=Path, metavar="F", help="a file with the entry to cite")
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -185,7 +222,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.handlers, logger.propagate = [_Stderr()], False
         logger.setLevel(logging.INFO)
     try:
-        return importlib.import_module(f"builder.commands.{parsed.command}").run(parsed)
+        return importlib.import_module(f"builder.commands.{parsed.command.replace('-', '_')}").run(parsed)
     except MatboardError as error:
         print("\n".join(f"error: {line}" for line in str(error).splitlines()), file=sys.stderr)
         return error.exit_code

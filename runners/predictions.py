@@ -1,12 +1,16 @@
 """Baselines for property prediction."""
 
-from collections.abc import Sequence
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from runners.base import Job, Runner, baseline, require
 from runners.features import element_fractions, structure_features
+from scoring.errors import InputError
+from scoring.kinds.predictions import has_training, training_labels
 
 NEIGHBOURS = 5
 
@@ -17,7 +21,22 @@ def write_predictions(job: Job, ids: Sequence[str], predicted: np.ndarray) -> No
 
 
 def train_mean(job: Job) -> None:
-    write_predictions(job, job.test.ids, np.tile(job.labels(job.train).mean(axis=0), (len(job.test.ids), 1)))
+    _constant(job, np.mean, float)
+
+
+def commonest_class(job: Job) -> None:
+    _constant(job, statistics.mode, object)
+
+
+def _constant(job: Job, summary: Callable[[np.ndarray], Any], dtype: type) -> None:
+    """One value for each property, from the training split or from the other folds."""
+    if not has_training(job.task, job.data):
+        raise InputError(f"The task {job.task.id} has no training data, which this method needs.")
+    predicted: np.ndarray = np.empty((len(job.test.ids), len(job.task.properties)), dtype)
+    for column, key in enumerate(job.task.properties):
+        for is_tested, labels in training_labels(job.task, job.data, key):
+            predicted[is_tested, column] = summary(labels)
+    write_predictions(job, job.test.ids, predicted)
 
 
 def composition_knn(job: Job) -> None:
@@ -59,6 +78,11 @@ RUNNERS = (
         {"property_prediction": train_mean},
     ),
     Runner(
+        "commonest-class",
+        baseline("Commonest class", "Predicts the commonest class of the training labels for every material."),
+        {"classification": commonest_class},
+    ),
+    Runner(
         "composition-knn",
         baseline(
             "Nearest compositions",
@@ -66,6 +90,7 @@ RUNNERS = (
             "that tie with them. It cannot see which element sits on which site.",
         ),
         {"property_prediction": composition_knn},
+        accepts=lambda task: not task.folds,
     ),
     Runner(
         "site-boosting",
@@ -76,5 +101,6 @@ RUNNERS = (
         ),
         {"property_prediction": site_boosting},
         seeds=(0, 1, 2),
+        accepts=lambda task: not task.folds,
     ),
 )

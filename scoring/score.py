@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError
+from scoring.errors import InputError, KindError
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.protocols.model import Task
@@ -17,13 +17,29 @@ Metrics = Mapping[str, float | None]
 
 def score_run(task: Task, data: Dataset, path: Path, options: Options) -> Scores:
     """Scores with exactly the protocol's metrics, in its order, and None where one is undefined."""
-    scores = find_kind(task.kind).score(task, data, path, options)
+    scores = (_on_secret_labels if task.is_secret and data.reads_secrets else find_kind(task.kind).score)(
+        task, data, path, options
+    )
     values = {name: scores.metrics.get(name) for name in task.metrics}
     defined = {name: float(value) for name, value in values.items() if value is not None and math.isfinite(value)}
     return replace(scores, metrics={name: defined.get(name) for name in task.metrics})
 
 
+def _on_secret_labels(task: Task, data: Dataset, path: Path, options: Options) -> Scores:
+    """Faults of form are found without the labels. Any later message might quote one, and is not passed on."""
+    kind = find_kind(task.kind)
+    kind.score(task, data.public(), path, options)
+    data.split(task.test_split)
+    try:
+        with blaming_kind(task.kind):
+            return kind.score(task, data, path, options)
+    except (InputError, KindError) as error:
+        raise type(error)("The outputs cannot be scored on the secret labels. Check their unit and range.") from None
+
+
 def score_runs(task: Task, data: Dataset, runs: Mapping[str, Path], options: Options) -> dict[str, Scores]:
+    if task.is_secret and data.reads_secrets:
+        score_runs(task, data.public(), runs, options)  # the form of every run, before the labels are missed
     scores, problems = {}, []
     for run, path in runs.items():
         try:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -147,6 +148,7 @@ def test_a_failing_model_loses_nothing_and_a_second_run_skips(bench, score, cli)
     assert first.rows[2]["forces_mae [eV/A]"] == pytest.approx(0.03)
     assert str(first.rows[2]["forces_mae [eV/A]"]) in Path("runs/benchmark/results.csv").read_text()
     assert "| EMT |  | 0.1 | 0.1 | 0.03 |" in Path("runs/benchmark/results.md").read_text()
+    assert re.search(r"Time per atom in ms, without loading. EMT: \d", bench().out)
     assert "EMT is finished already" in bench().err and "Running EMT" in bench(frames=predicted()[:5]).err
 
     bench()

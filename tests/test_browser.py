@@ -86,6 +86,8 @@ def visit(browser, address):
         page.on("pageerror", faults.append)
         page.on("request", lambda request: page.requested.append(request.url))
         page.goto(path if path.startswith("http") else address + path, wait_until="networkidle")
+        if options.get("java_script_enabled", True):
+            page.wait_for_function("!document.querySelector('form.mb-filters[hidden]')")
         return page
 
     yield open_page

@@ -1,7 +1,11 @@
 """The manual says what the product does."""
 
+import json
 import re
 import shutil
+
+import pandas as pd
+import pytest
 
 import matboard
 from builder.cli import make_parser
@@ -31,8 +35,10 @@ def test_the_contributors_guide(real_data, tmp_path):
 
 def test_the_guide_to_a_board_of_your_own(tmp_path):
     shell(commands("own-board") + "matboard build", tmp_path)
-    assert '"mae_vickers":1.5' in (tmp_path / "my-board/site/api/hardness-v1/property_prediction.json").read_text()
-    assert (tmp_path / "my-board/site/boards/hardness-v2/property_prediction/index.html").exists()
+    train, test = (pd.read_csv(tmp_path / f"my-board/data/hardness/{name}.csv").vickers for name in ("train", "test"))
+    (row,) = json.loads((tmp_path / "my-board/site/api/hardness-v1/vickers.json").read_text())["rows"]
+    assert row["metrics"]["mae_vickers"] == pytest.approx((test - train.mean()).abs().mean()) and len(test) == 2
+    assert (tmp_path / "my-board/site/boards/hardness-v2/vickers/index.html").exists()
 
 
 def test_the_reference_lists_the_whole_surface():

@@ -6,8 +6,11 @@ import subprocess
 import sys
 import sysconfig
 
+import pandas as pd
 import pytest
 
+from scoring.data.sources import obtain
+from scoring.protocols.catalogue import read_catalogue
 from tests.boards import REPOSITORY, TASK, commit, git, write
 
 
@@ -18,7 +21,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_init_submit_and_build(tmp_path, route, cache):
+def test_init_submit_and_build(tmp_path, route, cache, real_data, monkeypatch):
     source, environment = tmp_path / "source", tmp_path / "env"
     for name in git(REPOSITORY, "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
         if (REPOSITORY / name).exists() and (name == "records/_template.json" or not name.startswith("records/")):
@@ -47,10 +50,34 @@ def test_init_submit_and_build(tmp_path, route, cache):
     run(matboard, "build", cwd=board)
     rows = json.loads((board / f"site/api/demo-v1/{TASK}.json").read_text())["rows"]
     assert {row["id"]: row["rank"] for row in rows} == {"composition-knn": 1, "mine": 2, "train-mean": 2}
-    assert "Demonstration data" in (page := (board / "site/index.html").read_text()) and "My board" in page
+    assert "Demonstration data" in (page := (board / "site/datasets/index.html").read_text()) and "My board" in page
     workflows = sorted(path.stem for path in board.glob(".github/workflows/*"))
     assert workflows == ["check", "publish", "rescore", "submission"]
 
-
-def test_init_overwrites_nothing(tmp_path, cli):
-    assert "not empty" in cli("init", write(tmp_path / "mine.txt", "").parent).err
+    protocol = read_catalogue(REPOSITORY).find("matbench")
+    (source,) = protocol.task("dielectric").layout.sources.values()
+    table = pd.read_json(obtain(source.locations, fetch=False)[1], compression="bz2")
+    table.assign(high=table.n > 2).to_csv(tmp_path / "optics.csv", index=False)
+    flags = [
+        "--target",
+        "n",
+        "--classes",
+        "high",
+        "--id-column",
+        "mbid",
+        "--folds",
+        "5",
+        "--breakdown",
+        "crys_sys",
+        "--secret",
+        "../labels",
+    ]
+    run(matboard, "new-dataset", "../optics.csv", *flags, cwd=board)
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(tmp_path / "labels"))
+    run(matboard, "verify", cwd=board)
+    monkeypatch.delenv("MATBOARD_SECRET_LABELS")
+    run(matboard, "build", cwd=board)
+    boards = json.loads((board / "site/api/index.json").read_text())["boards"]
+    found = {x["task"]: x["secret_labels"] for x in boards if x["dataset"] == "optics" and x["leader"]}
+    assert found == {"n": True, "n_cv": False, "high": True, "high_cv": False}
+    assert "by crys_sys" in (board / "site/boards/optics-v1/n_cv/index.html").read_text()

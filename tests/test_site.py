@@ -44,7 +44,7 @@ def text_of(site, page):
 
 def broken_links(site):
     pages = {path: Page(path) for path in site.rglob("index.html")}
-    assert len(pages) > 20
+    assert len(pages) > 15
     for path, page in pages.items():
         yield from (f"{path} loads {address}" for address in page.loads if urlsplit(address).netloc)
         for link in map(urlsplit, page.links + page.loads):

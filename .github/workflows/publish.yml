@@ -17,6 +17,7 @@ jobs:
     name: Verify and build
     if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
+    environment: labels # holds the secret test labels, if the board has any
     permissions:
       contents: write # to push the receipts
       pages: read # to learn the site's address
@@ -39,8 +40,15 @@ jobs:
           path: ~/.cache/matboard/relaxations
           key: relaxations-${{ github.run_id }}
           restore-keys: relaxations-
+      - name: Unpack the secret test labels
+        run: |
+          mkdir "$RUNNER_TEMP/labels"
+          [ -z "$LABELS" ] || base64 --decode <<< "$LABELS" | tar --extract --gzip --directory "$RUNNER_TEMP/labels"
+        env:
+          LABELS: ${{ secrets.TEST_LABELS }}
       - run: matboard sync
         env:
+          MATBOARD_SECRET_LABELS: ${{ runner.temp }}/labels
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
           MATBOARD_MINUTES: 200
       - id: pages

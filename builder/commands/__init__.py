@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from typing import Any
 
 from scoring.kinds.base import Options
 
@@ -13,3 +14,11 @@ def scoring_options(arguments: Namespace) -> Options:
     if options.scheduler or options.jobs is not None or os.environ.get("MATBOARD_JOBS"):
         options.workers.size()
     return options
+
+
+def given_facts(arguments: Namespace) -> dict[str, Any]:
+    """The flags that describe a method, with yes and no as true and false."""
+    from builder.contributing.describing import PLACES  # `score` must start without it
+
+    facts = {name: value for name in PLACES if (value := getattr(arguments, name)) is not None}
+    return facts | {name: facts[name] in ("yes", "true") for name in facts.keys() & {"test_in_training", "zero_shot"}}

@@ -8,7 +8,7 @@ from builder.records.model import Record, pinned_files
 from builder.records.repository import read_repository
 from scoring.data.dataset import Dataset
 from scoring.data.sources import find_local, obtain
-from scoring.errors import InputError, MatboardError, UsageError
+from scoring.errors import InputError, MatboardError, UnavailableError, UsageError
 from scoring.files import replacing
 from scoring.kinds.splits import exported
 from scoring.protocols.catalogue import default_root, find_protocol
@@ -25,18 +25,24 @@ def run(arguments: Namespace) -> int:
         raise UsageError("--export needs a dataset, as in: matboard data DATASET --export DIR")
     else:
         protocols = list(repository.catalogue.protocols.values())
+    missing = []
     for protocol in protocols:
         print(protocol.version)
-        _list_data(protocol, fetch=arguments.fetch or bool(arguments.export))
+        missing += _list_data(protocol, fetch=arguments.fetch or bool(arguments.export))
         records = [record for record in repository.records if record.protocol == protocol.version]
         _list_outputs(records, fetch=arguments.fetch)
         if arguments.export:
             _export(protocol, arguments.export)
+    if missing and arguments.fetch:
+        raise UnavailableError(
+            *(f"{place} is missing, and has no address to fetch. Put it there." for place in missing)
+        )
     return 0
 
 
-def _list_data(protocol: Protocol, *, fetch: bool) -> None:
-    listed = set()
+def _list_data(protocol: Protocol, *, fetch: bool) -> list[str]:
+    """Returns what is missing."""
+    listed, missing = set(), []
     for task in protocol.tasks.values():
         data = Dataset(protocol, task)
         for name in dict.fromkeys([*task.layout.sources, *data.split_names()]):
@@ -54,6 +60,8 @@ def _list_data(protocol: Protocol, *, fetch: bool) -> None:
                 where, place = (copy[2], str(copy[1])) if copy else ("missing", locations[0].url)
             title = name if task.layout == protocol.layout else task.id
             print(f"  {title:<23} {where:<9}{place}")
+            missing += [place] if where == "missing" else []
+    return missing
 
 
 def _list_outputs(records: list[Record], *, fetch: bool) -> None:

@@ -4,6 +4,7 @@ import logging
 from argparse import Namespace
 
 from builder.starter.repository import installed_requirement, write_starter
+from scoring.errors import listed
 
 log = logging.getLogger(__name__)
 
@@ -11,8 +12,11 @@ log = logging.getLogger(__name__)
 def run(arguments: Namespace) -> int:
     folder = arguments.folder.resolve()
     requirement = arguments.requirement or installed_requirement()
-    write_starter(folder, arguments.name or folder.name, requirement)
+    if kept := write_starter(folder, arguments.name or folder.name, requirement):
+        log.warning(
+            "These files were there, and are kept: %s. 'init' in an empty folder shows ours.", listed(kept, most=20)
+        )
     if not requirement:
         log.warning("Matboard was installed from this machine. Say in .github/requirements.txt where Actions gets it.")
-    print(f"Made {folder}, with a demo dataset and two rows. Go there, and run: matboard serve")
+    print(f"Made a board in {folder}. Go there, and run: matboard serve")
     return 0

@@ -8,19 +8,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from builder.commands import scoring_options
+from builder.commands import given_facts, scoring_options
+from builder.contributing.describing import add_benchmark_facts, describe, opened
 from builder.contributing.issue_form import record_from_issue
-from builder.contributing.recording import Outputs, as_runs, new_document, record_outputs, slug
+from builder.contributing.recording import Outputs, as_runs, record_outputs, slug
 from builder.kind_flags import chosen_tasks, fits_output, flag, given_options, require_fitting_output
-from builder.records.load import method_keys
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository, read_repository, writable_root
 from scoring.errors import InputError, UnavailableError, UsageError, listed
 from scoring.kinds import find_kind
-from scoring.kinds.abilities import uses_potential
 from scoring.kinds.outputs import output_for, served_tasks
 from scoring.protocols.model import Protocol, Task
-from scoring.readers.documents import read_document
 
 log = logging.getLogger(__name__)
 
@@ -94,42 +92,18 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
     if not arguments.name and not (arguments.id and repository.get(protocol.card.id, arguments.id)):
         arguments.name = _ask("Name of the method", "--name")
     identifier = arguments.id or slug(arguments.name)
-    if existing := repository.get(protocol.card.id, identifier):
-        if existing.protocol != protocol.version or existing.path != f"records/{existing.dataset}/{identifier}.json":
-            raise InputError(f"{existing.path} has this id, for another version or as YAML. Choose another with --id.")
-        if not arguments.replace and (repeated := [task.id for task in tasks if task.id in existing.task_ids]):
-            raise InputError(f"{existing.path} already has {listed(repeated)}. Pass --replace, or choose another --id.")
-        document = read_document(repository.root / existing.path, existing.path)
-        document.pop("n_runs", None)  # the tasks may now differ in it, and verification counts the runs anyway
-        log.info("Adding to %s.", existing.path)
-    else:
-        document = new_document(identifier, protocol) | {"status": "community_submitted"}
+    document = opened(repository, protocol, identifier, tasks, arguments.replace)
+    if not repository.get(protocol.card.id, identifier):
         while not arguments.test_in_training and sys.stdin.isatty():
             answer = _ask("Was any of the test split seen in training? (yes/no)", "--test-in-training").lower()
             arguments.test_in_training = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}.get(answer)
         arguments.description = arguments.description or _ask("The method, in a sentence")
         arguments.submitter = arguments.submitter or _ask("Your name")
         arguments.github = arguments.github or _ask("Your GitHub user name")
-
-    def given(*flags: str, **renamed: str) -> dict[str, Any]:
-        values = {key: getattr(arguments, flag) for key, flag in ({flag: flag for flag in flags} | renamed).items()}
-        return {key: value for key, value in values.items() if value not in (None, "")}
-
-    method = document.get("method", {})
-    method |= given("name", "type", "description", "parameters", "training_data", "licence", id="method_id")
-    for name, value in given_options(arguments).items():
-        (method if name in method_keys() else method.setdefault("options", {}))[name] = value
-    if links := method.get("links", {}) | given("paper", "code", "weights"):
-        method["links"] = links
-    if arguments.test_in_training:
-        method["test_in_training"] = arguments.test_in_training in ("yes", "true")
-    if arguments.zero_shot:
-        method["zero_shot"] = arguments.zero_shot == "yes"
-    has_potential = any(uses_potential(find_kind(task.kind), task) for task in tasks)
-    if has_potential and document.get("validation_level", "generated") == "generated":
-        document["validation_level"] = "mlip_validated"
-    submitter = document.get("submitter", {}) | given("affiliation", "github", name="submitter")
-    return document | {"submitter": submitter, "method": method} | given("validation_level", "evidence", "notes")
+    add_benchmark_facts(document, arguments.outputs or [])
+    facts = {name: value for name, value in given_facts(arguments).items() if value != ""}
+    describe(document, facts, given_options(arguments))
+    return document
 
 
 def _next_steps(root: Path, record: Record) -> str:

@@ -4,18 +4,28 @@ import sys
 from argparse import Namespace
 
 from builder.contributing.validation import record_faults
-from builder.records.repository import read_repository
+from builder.records.repository import Repository, read_repository, writable_root
 from builder.verification.verifier import Verifier
-from scoring.protocols.catalogue import default_root
+from scoring.readers.documents import documents_under
 
 
 def run(arguments: Namespace) -> int:
-    repository = read_repository(default_root(arguments.root))
+    repository = read_repository(writable_root(arguments.root))
     verifier = Verifier(repository, fetch=False)
-    problems = repository.problems()
+    problems = [*repository.problems(), *_unread(repository)]
     problems += [fault for record in repository.records for fault in record_faults(record, verifier)]
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     counts = f"Protocols: {len(repository.catalogue.protocols)}. Records: {len(repository.records)}."
-    print(f"{counts} Problems: {len(problems)}.")
+    print(f"Checked {repository.root}.\n{counts} Problems: {len(problems)}.")
     return 1 if problems else 0
+
+
+def _unread(repository: Repository) -> list[str]:
+    """Records that lie where MEIDNet keeps them, and that the board therefore lacks."""
+    remedy = "Move it to records/, or run 'matboard import meidnet .'"
+    return [
+        f"{path.relative_to(repository.root).as_posix()} is not read. {remedy}"
+        for path in documents_under(repository.root / "benchmarks/submissions", "*/*")
+        if not repository.get(path.parent.name, path.stem)
+    ]

@@ -97,6 +97,11 @@ def record_outputs(
             except UnavailableError as error:
                 unscored += error.problems
                 continue
+            if protocol.task(task).is_secret:
+                log.info(
+                    "The outputs for %s are in good form. They are scored on the secret labels after the merge.", task
+                )
+                continue
             for warning in dict.fromkeys(warning for run in scores for warning in run.warnings):
                 log.warning("%s", warning)
             document["results"][task], spread = mean_and_spread(scores)
@@ -107,7 +112,7 @@ def record_outputs(
 
 
 def _scores(entry: Entry, source: Outputs, copy: Path, options: Options) -> list[Scores]:
-    kind, data = find_kind(entry.task.kind), Dataset(entry.protocol, entry.task)
+    kind, data = find_kind(entry.task.kind), Dataset(entry.protocol, entry.task).public()
     options = options.for_record(entry.recorded_options)
     if not isinstance(source, Mapping):
         with outputs_folder(entry, fetch=True) as fetched:

@@ -7,6 +7,7 @@ from builder.verification.findings import Coverage, Scored
 from builder.verification.receipts import ARITHMETIC_NOISE, Receipt, as_json, is_close
 from builder.verification.subjects import RowScores, Subject
 from builder.verification.verifier import Verifier
+from scoring.data.secrets import secret_file
 from scoring.errors import InputError, KindError, listed
 
 
@@ -33,6 +34,8 @@ def renew(verifier: Verifier, subject: Subject) -> str:
 def drift(verifier: Verifier, subject: Subject) -> Iterator[str]:
     """How today's findings differ from a receipt that still holds. Scores may move within their tolerance."""
     if not (committed := verifier.committed_receipt(subject)):
+        return
+    if subject.task.is_secret and not secret_file(str(subject.task.layout.sources[subject.task.test_split].secret)):
         return
     fresh = verifier.rescore(subject)
     if not isinstance(fresh, Receipt):

@@ -57,7 +57,7 @@ def run_method(
             for seed in runner.seeds:
                 folder = Path(scratch, task.id, f"run-{seed}" if len(runner.seeds) > 1 else "")
                 folder.mkdir(parents=True)
-                runner.producers[task.kind](Job(task, Dataset(protocol, task), folder, seed))
+                runner.producers[task.kind](Job(task, Dataset(protocol, task).public(), folder, seed))
         command += "".join(f" --task {name}" for name in task_ids)
         command += f" --checkpoint {checkpoint.name}" if checkpoint else ""
         command += f" --id {identifier}" if identifier else ""

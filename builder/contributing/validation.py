@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from builder.ranking.levels import supported_level
+from builder.ranking.rows import RUN_FOLDERS
 from builder.records.model import NO_PROTOCOL, Record, is_remote
 from builder.verification.artifacts import files_in, local_path
 from builder.verification.verifier import Verifier
@@ -27,8 +28,8 @@ def record_faults(record: Record, verifier: Verifier) -> Iterator[str]:
             for name, path in files_in(folder).items():
                 if path.stat().st_size > limits.REPOSITORY_FILE_BYTES:
                     yield f"{record.path}, {field}: {oversized(name)}"
-            if task:
-                find_runs(find_kind(task.kind), folder)
+            if task and len(find_runs(find_kind(task.kind), folder)) == 1 and (record.n_runs or 1) > 1:
+                yield f"{record.path}, {field}: n_runs is {record.n_runs}, and the folder holds one run. {RUN_FOLDERS}"
         except MatboardError as error:
             yield f"{record.path}, {field}: {error}"
     yield from level_faults(record, verifier)

@@ -1,3 +1,3 @@
 """Making protocols and records from the repositories of other leaderboards."""
 
-LAYOUTS = ("matbench", "jarvis")  # each has a module of its name, with `import_tree(importer)`
+LAYOUTS = ("matbench", "jarvis", "meidnet")  # each has a module of its name, with `import_tree(importer)`

@@ -223,16 +223,17 @@ def _protocol_file(root: Path, version: str) -> Path:
 
 
 @cache
-def _own_tasks(version: str) -> dict[str, Any]:
+def own_protocol(version: str) -> dict[str, Any]:
+    """What Matboard's own file of this version has under `protocol`, if there is one."""
     with suppress(StopIteration):
         path = _protocol_file(bundled("protocols").parent, version)
-        return {task["id"]: task for task in read_document(path, path.name)["protocol"]["tasks"]}
+        return read_document(path, path.name)["protocol"]
     return {}
 
 
 def _reworded(task: dict[str, Any], version: str) -> dict[str, Any]:
     """With the name, the sentence and the unit that Matboard's own board has for the task, if it has the task."""
-    own = _own_tasks(version).get(task["id"], {})
+    own: dict[str, Any] = next((x for x in own_protocol(version).get("tasks", ()) if x["id"] == task["id"]), {})
     labels = {key: own.get("properties", {}).get(key, {}) | label for key, label in task["properties"].items()}
     return task | {key: own[key] for key in WORDING if key in own} | {"properties": labels}
 

@@ -50,7 +50,7 @@ class Board:
         """The pending rows that claim a better score than the top row's, best first."""
         if self.top is None or (best := self.top.score) is None:
             return []
-        pending = [row for row in self.unranked if row.state == "pending"]
+        pending = [row for row in self.unranked if row.state == "pending" and not row.holds]
         return [
             row for row in pending if row.score is not None and self.task.headline.is_clearly_better(row.score, best)
         ]

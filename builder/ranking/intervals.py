@@ -30,6 +30,9 @@ def score_interval(scored: Scored, headline: str) -> Interval | None:
         low, high = np.quantile(replicates, [0.025, 0.975])
         below, above = math.hypot(max(value - low, 0), margin), math.hypot(max(high - value, 0), margin)
         return Interval(value, value - below, value + above, margin, replicates)
+    if scored.standard_error is not None:
+        margin = math.hypot(Z * scored.standard_error, margin)
+        return Interval(value, value - margin, value + margin)
     if (count := scored.count) and count.trials:
         # The spread of counts over runs already holds their counting noise: take the wider, not the sum.
         low, high = (count.scale * end for end in wilson(count.successes, count.trials))

@@ -16,6 +16,8 @@ from scoring.kinds.abilities import uses_potential
 from scoring.protocols.model import Metric
 from scoring.score import Metrics
 
+RUN_FOLDERS = "Give each training run a folder of its own among the outputs: run-0, run-1 and so on."
+
 
 @dataclass(frozen=True)
 class Flag:
@@ -31,6 +33,7 @@ class Row:
     state: str  # verified, mismatch, invalid, pending or reported
     reasons: tuple[str, ...] = ()  # why it has no rank; a row without any is ranked
     receipt: Receipt | None = None
+    holds: tuple[str, ...] = ()  # those of the reasons that are someone's decision
     level: Level = field(default_factory=Level)
     is_outdated: bool = False  # an earlier release made its receipt
     # Set by ranking:
@@ -117,6 +120,8 @@ def judge(entry: Entry, outcome: Outcome | None) -> Row:
 
 
 def _differences(row: Row) -> Iterator[str]:
+    if row.n_runs == 1 and any(row.claimed_spread.values()):
+        yield f"A spread is claimed, and the outputs hold one run. {RUN_FOLDERS}"
     for prefix, claims, found in (("", row.claimed, row.metrics), ("The spread of ", row.claimed_spread, row.spread)):
         for name, claimed in claims.items():
             metric = row.entry.task.metrics[name]
@@ -125,7 +130,7 @@ def _differences(row: Row) -> Iterator[str]:
                 shown = "undefined" if recomputed is None else metric.format(recomputed)
                 yield f"{prefix}{name} is claimed as {metric.format(claimed)}, and recomputed as {shown}."
     if row.record.n_runs not in (None, row.n_runs):
-        yield f"n_runs is claimed as {row.record.n_runs}, and the outputs hold {row.n_runs}."
+        yield f"n_runs is claimed as {row.record.n_runs}, and the outputs hold {row.n_runs}. {RUN_FOLDERS}"
 
 
 def _row(entry: Entry, verifier: Verifier) -> Row:
@@ -145,6 +150,7 @@ def record_rows(record: Record, verifier: Verifier, keys: Collection[str] | None
     withheld = verifier.repository.withheld
     for index, row in enumerate(rows):
         reason = withheld.get(row.entry.key) or withheld.get(record.key)
-        reasons = (*row.reasons, f"The maintainers withhold its rank: {reason}") if reason else row.reasons
-        rows[index] = replace(row, level=level, reasons=reasons)
+        holds = [f"The maintainers withhold its rank: {reason}"] if reason else []
+        holds += [f"Withdrawn: {record.withdrawn}"] if record.withdrawn else []
+        rows[index] = replace(row, level=level, reasons=(*row.reasons, *holds), holds=tuple(holds))
     return rows

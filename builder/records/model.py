@@ -85,6 +85,7 @@ class Record:
     verified_by: str = ""
     verified_on: str = ""
     notes: str = ""
+    withdrawn: str = ""  # the reason
     problems: tuple[str, ...] = ()
 
     @property

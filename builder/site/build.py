@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,9 +23,9 @@ from builder.records import load as record_files
 from builder.records.repository import read_repository
 from builder.site import edition as editions
 from builder.site.downloads import downloads
-from builder.site.manual import manual_file
+from builder.site.manual import manual, pruned
 from builder.site.model import Site, gather
-from builder.site.pages import pages
+from builder.site.pages import contribute_page, pages
 from builder.text import in_html
 from builder.verification.verifier import Verifier
 from scoring.errors import InputError, raise_problems
@@ -75,8 +74,10 @@ def write_tree(root: Path, tree: Path, *, fetch: bool, options: Options | None =
         config = _config(source)
         site = gather(Verifier(repository, fetch=fetch, options=options), config, edition)
         content = tree / "content"
-        for name, file in _files("docs", source):
-            _write(content / "docs" / name, manual_file(file, site.repository_url))
+        docs, left_out = manual(site, _files(source / "docs"), contribute_page(site, root))
+    for name, data in docs.items():
+        _write(content / "docs" / name, data)
+    config["nav"] = pruned(config.get("nav", []), left_out)
     _write_assets(root, content)
     for path, text in (*pages(site, root), *downloads(site)):
         _write(content / path, text.encode())
@@ -92,14 +93,12 @@ def _config(root: Path) -> dict[str, Any]:
     return config
 
 
-def _files(folder: str, root: Path) -> Iterator[tuple[Path, Path]]:
-    """Matboard's own files under a folder and then the repository's, each with its path below that folder."""
-    for base in (bundled(folder), root / folder):
-        yield from ((x.relative_to(base), x) for x in base.rglob("*") if x.is_file() and not x.is_symlink())
+def _files(folder: Path) -> dict[str, Path]:
+    return {x.relative_to(folder).as_posix(): x for x in folder.rglob("*") if x.is_file() and not x.is_symlink()}
 
 
 def _write_assets(root: Path, content: Path) -> None:
-    for name, file in _files("site_src/assets", root):
+    for name, file in (_files(bundled("site_src/assets")) | _files(root / "site_src/assets")).items():
         _write(content / "assets" / name, file.read_bytes())
     for schema in (protocol_files.SCHEMA, record_files.SCHEMA):
         _write(content / "schemas" / schema.name, schema.read_bytes())

@@ -25,14 +25,20 @@ def downloads(site: Site) -> Iterator[tuple[str, str]]:
 
     yield "api/index.json", as_text({"boards": [_heading(board) for board in site.boards]})
     for board in site.boards:
-        metrics, rows = [asdict(metric) for metric in board.task.metrics.values()], list(map(_row, board.rows))
-        yield f"api/{board.key}.json", as_text(_heading(board) | {"metrics": metrics, "rows": rows})
+        content = board_json(board)
+        rows = content["rows"]
+        yield f"api/{board.key}.json", as_text(content)
         yield f"api/{board.key}.csv", _csv(board, rows, stamp)
         yield f"api/{board.key}.tex", latex.table(board, site)
         yield f"api/{board.key}.bib", latex.bibtex(board, site)
         for row, facts in zip(board.rows, rows, strict=True):
             more = {"tied_with": row.tied_with, "receipt": as_json(row.receipt)}
             yield f"api/{board.key}/{row.record.id}.json", as_text(facts | more)
+
+
+def board_json(board: Board) -> dict[str, Any]:
+    metrics = [asdict(metric) for metric in board.task.metrics.values()]
+    return _heading(board) | {"metrics": metrics, "rows": list(map(_row, board.rows))}
 
 
 def _heading(board: Board) -> dict[str, Any]:
@@ -44,6 +50,7 @@ def _heading(board: Board) -> dict[str, Any]:
         "headline": board.task.headline.id,
         "leader": board.leader.record.id if board.leader else None,
         "lead": board.lead,
+        "secret_labels": board.task.is_secret,
         "flags": [vars(flag) for flag in board.flags],
     }
 

@@ -1,21 +1,58 @@
-"""The manual's links into the repository, which the site must send to the repository's host."""
+"""The manual of a site: Matboard's pages that apply to its boards, and the repository's own."""
 
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
-LINK = re.compile(r"\[([^]]+)\]\(\.\./(README\.md|\.github/[^)]+|records/[^)]+)\)")
+from builder.site.model import Site
+from scoring.files import bundled
+
+# The last line of a page that is not for every site. It names datasets and task kinds, or nothing.
+ONLY_FOR = re.compile(r"<!-- Other boards show this page only if they have: (.*) -->")
+REPOSITORY_LINK = re.compile(r"\[([^]]+)\]\(\.\./(README\.md|\.github/[^)]+|records/[^)]+)\)")
+PAGE_LINK = re.compile(r"\[([^]]+)\]\(([\w-]+\.md)(?:#[^)]*)?\)")
 ISSUE_FORMS = ".github/ISSUE_TEMPLATE/"
+CONTRIBUTE = "contributing.md"
 
 
-def manual_file(path: Path, repository_url: str) -> bytes:
-    def link(match: re.Match[str]) -> str:
+def manual(site: Site, own: Mapping[str, Path], contribute: str | None) -> tuple[dict[str, bytes], set[str]]:
+    """Each file's content by its path under docs/, and the names of Matboard's pages that are left out."""
+    hosted = {name for board in site.boards for name in (board.protocol.card.id, board.task.kind)}
+    texts, left_out = {}, set()
+    for path in sorted(bundled("docs").glob("*.md")):
+        texts[path.name] = path.read_text(encoding="utf-8")
+        if (only := ONLY_FOR.search(texts[path.name])) and hosted.isdisjoint(only[1].split(", ")):
+            left_out.add(path.name)
+    texts |= {CONTRIBUTE: contribute} if contribute else {}
+    left_out -= own.keys()
+    texts |= {name: x.read_text("utf-8-sig", "replace") for name, x in own.items() if name.endswith(".md")}
+    pages = {name: _linked(text, site, left_out).encode() for name, text in texts.items() if name not in left_out}
+    return {name: path.read_bytes() for name, path in own.items()} | pages, left_out
+
+
+def _linked(text: str, site: Site, left_out: Collection[str]) -> str:
+    """Links into the repository go to its host. One that would lead nowhere becomes plain text."""
+
+    def to_repository(match: re.Match[str]) -> str:
         words, path = match.groups()
-        if not repository_url:
+        if not site.repository_url:
             return words
         if path.startswith(ISSUE_FORMS):
-            return f"[{words}]({repository_url}/issues/new?template={path.removeprefix(ISSUE_FORMS)})"
-        return f"[{words}]({repository_url}{'' if path == 'README.md' else f'/blob/HEAD/{path}'})"
+            return f"[{words}]({site.repository_url}/issues/new?template={path.removeprefix(ISSUE_FORMS)})"
+        return f"[{words}]({site.repository_url}{'' if path == 'README.md' else f'/blob/HEAD/{path}'})"
 
-    if path.suffix != ".md":
-        return path.read_bytes()
-    return LINK.sub(link, path.read_text(encoding="utf-8-sig", errors="replace")).encode()
+    text = PAGE_LINK.sub(lambda match: match[1] if match[2] in left_out else match[0], text)
+    return REPOSITORY_LINK.sub(to_repository, text)
+
+
+def pruned(nav: list[Any], left_out: Collection[str]) -> list[Any]:
+    """MkDocs' navigation without the pages that are left out."""
+    kept = []
+    for entry in nav:
+        title, target = next(iter(entry.items())) if isinstance(entry, dict) and entry else (None, entry)
+        if isinstance(target, list):
+            kept.append({title: pruned(target, left_out)})
+        elif str(target).removeprefix("docs/") not in left_out:
+            kept.append(entry)
+    return kept

@@ -34,6 +34,7 @@ class Site:
     description: str
     url: str  # with a closing slash, or empty if it is not known
     repository_url: str
+    home: Mapping[str, str]  # the title and the text that the board gives its home page, or empty ones
     edition: Edition
     repository: Repository
     boards: list[Board]
@@ -72,6 +73,7 @@ def gather(verifier: Verifier, config: Mapping[str, Any], edition: Edition) -> S
         description=config.get("site_description", ""),
         url=config["site_url"].rstrip("/") + "/" if "site_url" in config else "",
         repository_url=repository_url.rstrip("/"),
+        home={key: str(config.get("extra", {}).get(f"home_{key}", "")) for key in ("title", "text")},
         edition=edition,
         repository=verifier.repository,
         boards=boards,

@@ -36,3 +36,8 @@ def pages(site: Site, root: Path) -> Iterator[tuple[str, str]]:
             yield page(f"badges/{board.key}/{row.record.id}.svg", "badge.svg", board=board, row=row)
     for identifier, method_page in site.methods.items():
         yield page(f"methods/{identifier}/index.md", "method.html", page=method_page)
+
+
+def contribute_page(site: Site, root: Path) -> str | None:
+    """Markdown with the board's own datasets, for a repository that has not written such a page."""
+    return environment(root).get_template("contribute.md").render(site=site) if site.boards else None

@@ -35,14 +35,16 @@ def reasons(row: Row) -> list[str]:
     if row.state != "pending":
         return list(row.reasons)
     outputs = row.record.artifacts[row.entry.task.id]
-    if _uses_potential(row):
+    if row.entry.task.is_secret:
+        need = "the maintainers to score it on the secret labels"
+    elif _uses_potential(row):
         need = "this task's interatomic potential to be run on its candidates"
     elif is_remote(outputs):
         host = urlsplit(outputs if isinstance(outputs, str) else outputs[0].url).hostname
         need = f"its outputs to be fetched from {host} and scored"
     else:
         need = "a build that has this task's data and can score it"
-    return [f"Not yet recomputed. It waits for {need}."]
+    return [f"Not yet recomputed. It waits for {need}.", *row.holds]
 
 
 def _uses_potential(row: Row) -> bool:

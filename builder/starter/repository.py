@@ -1,6 +1,7 @@
 """Writing the repository of a new board."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -17,6 +18,12 @@ from scoring.kinds.base import Options
 
 HERE = Path(__file__).parent
 BASELINES = ("train-mean", "composition-knn")
+HOME = """site_description: A leaderboard.
+extra:
+  home_title: {}
+  # home_text: The first paragraph of your home page, in Markdown.
+  # repository: Its address, if that is not the git remote's.\
+"""
 NO_REQUIREMENT = "# Say here where pip gets Matboard, as in: matboard @ git+https://HOST/OWNER/REPOSITORY@COMMIT"
 
 
@@ -32,10 +39,11 @@ def installed_requirement() -> str | None:
     return f"matboard @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else f"matboard @ {origin['url']}"
 
 
-def write_starter(folder: Path, name: str, requirement: str | None) -> None:
-    """Fill `folder`, which may be a fresh clone. Nothing is written until all is ready, and nothing is overwritten."""
-    if folder.exists() and (folder.is_file() or any(path.name != ".git" for path in folder.iterdir())):
-        raise InputError(f"{folder} is not empty. Name a new or an empty folder.")
+def write_starter(folder: Path, name: str, requirement: str | None) -> list[str]:
+    """Add a board's files to `folder`, and return those that it had already. Nothing is written until all is ready."""
+    for place in (folder, *(folder / part for part in ("protocols", "records", "data", ".github"))):
+        if place.is_file():
+            raise InputError(f"{place} is a file, where a board needs a folder. Rename it, or name another folder.")
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
         shutil.copytree(bundled(".github"), root / ".github", ignore=shutil.ignore_patterns("tests.yml", "*sevennet*"))
@@ -43,6 +51,9 @@ def write_starter(folder: Path, name: str, requirement: str | None) -> None:
             shutil.copyfile(bundled(file), root / file)
         config = bundled("mkdocs.yml").read_text(encoding="utf-8")
         config = re.sub("(?m)^site_name: .*", lambda _: f"site_name: {json.dumps(name, ensure_ascii=False)}", config)
+        config = re.sub(
+            "(?m)^site_description: .*", lambda _: HOME.format(json.dumps(name, ensure_ascii=False)), config
+        )
         texts = {
             "mkdocs.yml": config,
             "README.md": f"# {name}\n\n{(HERE / 'README.md').read_text(encoding='utf-8')}",
@@ -62,6 +73,18 @@ def write_starter(folder: Path, name: str, requirement: str | None) -> None:
         repository = read_repository(root)
         for method in BASELINES:
             run_method(repository, repository.catalogue.find("demo"), method, Options())
-        folder.mkdir(parents=True, exist_ok=True)
-        for child in root.iterdir():
-            shutil.move(child, folder)
+        return _add_missing(root, folder)
+
+
+def _add_missing(source: Path, folder: Path) -> list[str]:
+    """A board that has protocols already gets no demo."""
+    has_protocols, kept = any(folder.glob("protocols/*")), []
+    for path in sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file()):
+        if has_protocols and "demo" in path.parts:
+            continue
+        if os.path.lexists(folder / path):
+            kept.append(path.as_posix())
+        else:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / path, folder / path)
+    return kept

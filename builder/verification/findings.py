@@ -26,6 +26,7 @@ class Scored:
     # The headline's interval is made from one of these:
     replicates: Sequence[float] | None = None
     count: Count | None = None
+    standard_error: float | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from builder.verification import artifacts, format1
 from builder.verification.binding import Binding, task_binding
 from builder.verification.findings import Overlap, Refused, Yardstick, summarised
 from builder.verification.receipts import FORMAT, Receipt
+from builder.verification.secrecy import coarse, veiled
 from scoring.data.dataset import Dataset
 from scoring.data.overlap import split_overlap
 from scoring.errors import InputError
@@ -119,6 +120,7 @@ class RowScores(Subject):
         models = {name: checksum for scores in runs.values() for name, checksum in scores.models.items()}
         libraries = {name: version for scores in runs.values() for name, version in scores.libraries.items()}
         scored = summarised(runs, self.entry.protocol.seed)
+        scored = veiled(scored, self.task) if self.task.is_secret else scored
         return Receipt(bound, replace(scored, warnings=[*scored.warnings, *unscored]), files, models, libraries)
 
 
@@ -171,4 +173,5 @@ class Baseline(Subject):
     def examine(self, options: Options) -> Receipt:
         value, why = self.kind.baseline(self.task, self.data)
         is_defined = value is not None and math.isfinite(value)
+        value = coarse(value) if self.task.is_secret else value
         return Receipt(self.binding(), Yardstick(value if is_defined else None, why))

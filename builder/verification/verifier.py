@@ -62,7 +62,7 @@ class Verifier:
 
     def best_possible(self, protocol: Protocol, task: Task) -> BestPossible | None:
         kind = find_kind(task.kind)
-        if isinstance(kind, HasBestPossible) and kind.has_best_possible(task):
+        if isinstance(kind, HasBestPossible) and kind.has_best_possible(task) and not task.is_secret:
             return BestPossible(task, self.data(protocol, task), kind)
         return None
 

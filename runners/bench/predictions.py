@@ -2,11 +2,13 @@
 
 import json
 import logging
+import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from runners.bench.config import Config
+from runners.bench.facts import NOTE, read_note
 from runners.bench.spellings import ModelEntry
 from scoring.errors import InputError, UnavailableError
 from scoring.files import digest, sha256, write_text
@@ -20,32 +22,31 @@ log = logging.getLogger(__name__)
 
 def predict(
     config: Config, entry: ModelEntry, frames: Sequence[Frame], data_checksum: str, folder: Path
-) -> tuple[list[Frame], int | None]:
-    """A predicted frame for each of `frames`, and the model's number of parameters."""
-    path, note = folder / "predictions.extxyz", folder / "finished.json"
+) -> tuple[list[Frame], dict[str, Any]]:
+    """A predicted frame for each of `frames`, and the note with the model's size and speed."""
+    path = folder / "predictions.extxyz"
     weights = entry.potential["weights"]
     if weights and entry.potential["name"] != "xnn" and not Path(weights).is_file():
         raise UnavailableError(f"The checkpoint {weights} could not be found. Check its path.")
     potential = Potential({**entry.potential, "device": config.device, "seed": config.seed}, entry.python)
     key = digest([entry.potential, entry.python, potential.checksum, data_checksum, config.seed])
-    is_finished = False
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        finished = json.loads(note.read_bytes())
-        is_finished = (finished["key"], finished["predictions"]) == (key, sha256(path))
-    if is_finished:
+    if (finished := read_note(path)).get("key") == key:
         log.info("%s is finished already.", entry.label)
     else:
         log.info("Running %s on %d frames.", entry.label, len(frames))
         try:
+            _evaluate(potential, entry.label, frames[:1], 1)  # so that loading the model is not timed
+            started = time.monotonic()
             predicted = _evaluate(potential, entry.label, frames, int(config.data.batch_size))
-            parameters = potential.parameter_count()
+            milliseconds = 1000 * (time.monotonic() - started) / sum(len(frame.atoms) for frame in frames)
+            facts = {"weights": potential.checksum, "n_params": potential.parameter_count(), "time": milliseconds}
         finally:
             release()
         write_text(path, format_extxyz(predicted, geometry=False))
-        finished = {"key": key, "predictions": sha256(path), "weights": potential.checksum, "n_params": parameters}
-        write_text(note, json.dumps(finished, indent=1) + "\n")
+        finished = {"key": key, "predictions": sha256(path)} | facts
+        write_text(folder / NOTE, json.dumps(finished, indent=1) + "\n")
     # Always from the file, so that the table is what a submission of that file would score.
-    return parse_extxyz(path.read_bytes(), path.name), finished["n_params"]
+    return parse_extxyz(path.read_bytes(), path.name), finished
 
 
 def _evaluate(potential: Potential, label: str, frames: Sequence[Frame], batch_size: int) -> list[Frame]:

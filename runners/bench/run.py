@@ -43,20 +43,23 @@ def run_benchmark(config: Config) -> Results:
         footnote = f"{ALIGNED}: per-element offsets are fitted to each model's errors on the {count} scored frames."
 
     rows: list[dict[str, Any]] = []
-    failures = []
+    failures, speeds = [], []
     for entry, folder in zip(config.models, _folders(config), strict=True):
         try:
-            predicted, parameters = predict(config, entry, frames, sha256(path), folder)
+            predicted, note = predict(config, entry, frames, sha256(path), folder)
             log.info("The predictions of %s are in %s.", entry.label, folder / "predictions.extxyz")
-            rows.append(
-                {"model": entry.label, "n_params": parameters} | _scores(config, entry.label, frames, predicted, custom)
-            )
+            if note.get("time"):
+                speeds.append(f"{entry.label}: {note['time']:.3g}")
+            scores = _scores(config, entry.label, frames, predicted, custom)
+            rows.append({"model": entry.label, "n_params": note["n_params"]} | scores)
         except MatboardError as error:
             log.warning("%s failed: %s", entry.label, error)
             failures.append(error)
             rows.append({"model": entry.label, "error": str(error)})
         report.write(config.output, rows, columns, footnote)
-    return Results(rows, report.as_text(rows, columns, footnote), failures)
+    # Not a column, since the rows and their files are the same on every run.
+    timing = f"\nTime per atom in ms, without loading. {'; '.join(speeds)}." if speeds else ""
+    return Results(rows, report.as_text(rows, columns, (footnote + timing).strip()), failures)
 
 
 def _folders(config: Config) -> list[Path]:

@@ -15,6 +15,7 @@ import numpy as np
 from scoring import __version__, limits
 from scoring.data.formats import check_digest, source_table
 from scoring.data.pins import Pins
+from scoring.data.secrets import require_secret_file
 from scoring.data.sources import obtain
 from scoring.errors import InputError, UnavailableError, listed, raise_problems
 from scoring.files import cache_folder, digest, write_text
@@ -50,6 +51,13 @@ class Dataset:
         self.pins = Pins(protocol.root, self.layout)
         self._derived: dict[str, tuple[Any, dict[str, str]]] = {}  # each value, and the pins that it was made from
         self._recordings: list[dict[str, str]] = []
+        self.reads_secrets = True
+
+    def public(self) -> "Dataset":
+        """The same data as anyone has it. Training labels stand in for secret ones, so that form can be checked."""
+        data = Dataset(self.protocol, self.task, fetch=self.fetch)
+        data.reads_secrets = False
+        return data
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Jobs get their process's one copy, so that the data is read once for each process, not for each job."""
@@ -125,7 +133,13 @@ class Dataset:
         return content
 
     def split(self, name: str) -> Split:
-        return self.derived(["split", name], lambda: self._read_split(name))
+        if not (self._source(name).secret and self.reads_secrets):
+            return self.derived(["split", name], lambda: self._read_split(name))
+        require_secret_file(str(self._source(name).secret))
+        try:
+            return self.derived(["split", name], lambda: self._read_split(name))
+        except UnavailableError:  # its message would quote the labels
+            raise UnavailableError("The secret labels cannot be read. Check their file against the task.") from None
 
     @contextmanager
     def _blaming_the_data(self) -> Iterator[None]:
@@ -139,6 +153,8 @@ class Dataset:
         return self.layout.sources.get(name, Source(name))
 
     def _bytes(self, name: str) -> bytes:
+        if (secret := self._source(name).secret) and self.reads_secrets:
+            return decompress(read_bytes(require_secret_file(secret), limits.FILE_BYTES, name), name)
         if locations := self._source(name).locations:
             try:
                 location, path = obtain(locations, fetch=self.fetch)
@@ -162,7 +178,9 @@ class Dataset:
         layout, source = self.layout, self._source(name)
         grouping = [*filter(None, [self.task.folds]), *self.task.groups] if self.task else []
         optional = [layout.formula_column, layout.structure_column, *grouping]
-        table = self._table(source, self._bytes(name), [label.heading for label in self.labels.values()], optional)
+        has_labels = self.reads_secrets or not source.secret
+        headings = [label.heading for label in self.labels.values() if has_labels]
+        table = self._table(source, self._bytes(name), headings, optional)
         is_vouched_for = table.columns.keys() <= set(source.columns)
         self._record({name: self.pins.of_columns(name) if is_vouched_for else self.pins.of_bytes(name)})
 
@@ -172,7 +190,11 @@ class Dataset:
             bad = [key or "(empty)" for key, count in Counter(ids).items() if count > 1 or not key]
             problems.append(f"{table.name}: the ids {listed(bad)} are repeated or empty. Give each row its own.")
         table = table.select(sorted(range(len(ids)), key=ids.__getitem__))
-        labels = {key: _typed(table, label, problems) for key, label in self.labels.items()}
+        if has_labels:
+            labels = {key: _typed(table, label, problems) for key, label in self.labels.items()}
+        else:
+            train = self.split(self.task.train_split if self.task else SPLITS[0])
+            labels = {key: np.resize(values, len(ids)) for key, values in train.labels.items()}
         raise_problems(problems)
         formulas, structures = table.columns.get(layout.formula_column), table.columns.get(layout.structure_column)
         columns = {column: table[column] for column in grouping if column in table.columns}

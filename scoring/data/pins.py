@@ -52,4 +52,5 @@ class Pins:
             return ""
         folds = source.folds and [source.folds.column, source.folds.count, source.folds.seed, source.folds.stratify]
         as_format = "" if source.format == "table" else f" as {source.format}"
+        as_format += f" with the secret {source.secret}" if source.secret else ""
         return as_format + (f" with folds {digest([folds, source.folds.digest])}" if source.folds else "")

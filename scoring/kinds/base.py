@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from html import escape
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from scoring.data.dataset import Dataset
 from scoring.jobs import Workers
@@ -14,6 +15,9 @@ from scoring.protocols.model import Metric, Task
 from scoring.readers.schemas import schema_of
 from scoring.readers.tables import TABLE_SUFFIXES
 from scoring.uncertainty import Count, Sample
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 SPLIT_NAME = {"type": "string", "pattern": r"^[A-Za-z0-9][\w.-]{0,99}$", "description": "the name of a split"}
 
@@ -83,6 +87,38 @@ class Scores:
     reports: Mapping[str, str] = field(default_factory=dict)  # files for `score` to write beside its input
     libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
     fingerprint: str = ""  # the same for outputs that say the same; by default, for those with the same bytes
+
+    def to_frame(self) -> "DataFrame":
+        """The items: id, formula, label, prediction and error, with `property` if there are several.
+
+        The error of a class is 1 where it is wrong.
+        """
+        import pandas as pd
+
+        items = pd.DataFrame(self.items)
+        keys = [name.removeprefix("prediction_") for name in self.items if name.startswith("prediction_")]
+        if not keys or not all(f"label_{key}" in items for key in keys):
+            return items
+        frames = []
+        for key in keys:
+            label, prediction = items[f"label_{key}"], items[f"prediction_{key}"]
+            error = items.get(f"error_{key}", (label != prediction).astype(int))
+            columns = ({"property": key} if keys[1:] else {}) | {
+                "label": label,
+                "prediction": prediction,
+                "error": error,
+            }
+            frames.append(items.reindex(columns=["id", "formula"]).assign(**columns))
+        return pd.concat(frames, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return f"Scores(metrics={dict(self.metrics)}, warnings={list(self.warnings)})"
+
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        shown = {name: "undefined" if value is None else f"{value:.6g}" for name, value in self.metrics.items()}
+        rows = "".join(f"<tr><th>{escape(name)}</th><td>{text}</td></tr>" for name, text in shown.items())
+        return f"<table>{rows}</table>" + "".join(f"<p>Warning: {escape(text)}</p>" for text in self.warnings)
 
 
 class TaskKind(ABC):

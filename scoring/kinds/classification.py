@@ -12,7 +12,7 @@ from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed, quoted, raise_problems
 from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, fingerprint, item_scores
+from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -96,7 +96,8 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
         test = data.split(task.test_split)
         return replace(
             item_scores(task, test, partial(_statistics, predicted)),
-            items={"id": test.ids} | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
+            items=compared(test, {x.label.id: (x.named(x.reference), x.named(x.values)) for x in predicted})
+            | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
             plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
             warnings=[text for each in predicted for text in _warnings(each)],
             fingerprint=fingerprint(*(x.values if x.probabilities is None else x.probabilities for x in predicted)),

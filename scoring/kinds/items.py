@@ -108,6 +108,14 @@ def defined(breakdowns: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict
     }
 
 
+def compared(split: Split, pairs: Mapping[str, tuple[Sequence, Sequence]]) -> dict[str, Sequence]:
+    """The columns of `Scores.items` that `to_frame` reads, from each property's labels and predictions."""
+    columns: dict[str, Sequence] = {"id": split.ids, **({"formula": split.formulas} if split.formulas else {})}
+    for key, (labels, predictions) in pairs.items():
+        columns |= {f"label_{key}": labels, f"prediction_{key}": predictions}
+    return columns
+
+
 def fingerprint(*predicted: np.ndarray) -> str:
     """The same for the same predictions, in whatever order, format or precision beyond seven digits they came."""
     with np.errstate(over="ignore"):

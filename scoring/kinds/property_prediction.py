@@ -10,10 +10,10 @@ import numpy as np
 
 from scoring import plots
 from scoring.data.dataset import Dataset
-from scoring.errors import raise_problems
+from scoring.errors import InputError, raise_problems
 from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, fingerprint, item_scores
+from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -83,6 +83,8 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
 
     def properties_used(self, task: Task) -> Sequence[str]:
         require_label_type(task, properties := _scored_properties(task), "number")
+        if task.is_secret and any(f"max_error_{key}" in task.metrics for key in properties):
+            raise InputError("max_error would give one secret label away with every submission. Leave it out.")
         return properties
 
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
@@ -95,7 +97,8 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
         has_failed = np.isnan(np.sum([each.values for each in predicted], axis=0))
         return replace(
             item_scores(task, test, partial(_statistics, predicted), {"n_failed": has_failed}),
-            items={"id": test.ids} | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
+            items=compared(test, {x.label.id: (x.reference.tolist(), x.values.tolist()) for x in predicted})
+            | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
             warnings=[text for each in predicted for text in _warnings(each)],
             fingerprint=fingerprint(*(each.values for each in predicted)),

@@ -11,6 +11,7 @@ from scoring.readers.tables import format_table
 def split_contents(task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
     if isinstance(kind := find_kind(task.kind), HasOwnSplits):
         return kind.split_contents(task, data)
+    data = data.public() if task.is_secret else data
     return "compositions", {name: composition_keys(data.split(name)) for name in data.split_names()}
 
 
@@ -18,7 +19,7 @@ def exported(task: Task, data: Dataset) -> dict[str, bytes]:
     """A table is passed on as it is. What was read from another format, or was given folds, is written as CSV."""
     if isinstance(kind := find_kind(task.kind), HasOwnSplits):
         return kind.exported(task, data)
-    files = {}
+    files, data = {}, data.public()
     for name in data.split_names():
         source, split = data.layout.sources.get(name), data.split(name)
         is_table = source is None or (source.format == "table" and not source.folds)

@@ -49,6 +49,7 @@ class Source:
     path: str | None = None
     format: str = "table"
     folds: Folds | None = None
+    secret: str | None = None  # the checksum of the file with the labels; `path` then has the rows without them
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,8 @@ def _task(entry: dict[str, Any], protocol: Protocol, name: str, keys: tuple[obje
         task = _with_prepared_settings(task, kind, protocol.root)
         task = _with_metrics(task, kind, entry)
         task = replace(task, labels={key: task.labels[key] for key in kind.properties_used(task)})
+        if getattr(task.layout.sources.get(task.train_split), "secret", None):
+            raise InputError("its training split is secret, so nobody could train on it. Keep only test labels secret.")
         undeclared = [key for key in declared_sources(kind, task) if key not in task.layout.sources]
         raise_problems([f"it uses the source {quoted(key)}. Add it to 'sources'." for key in undeclared])
     except InputError as error:

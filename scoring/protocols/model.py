@@ -64,6 +64,12 @@ class Task:
         return tuple(self.labels)
 
     @property
+    def is_secret(self) -> bool:
+        """Whether only the maintainers have the labels that it is scored on."""
+        source = self.layout.sources.get(self.test_split)
+        return bool(source and source.secret)
+
+    @property
     def folds(self) -> str | None:
         """The column that says in which fold each item is tested, if the task is cross-validated."""
         column = self.settings.get("folds")

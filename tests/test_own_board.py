@@ -1,0 +1,215 @@
+"""A group's own board: from a table, with secret labels, or moved over from MEIDNet."""
+
+import csv
+import hashlib
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import matboard
+from builder.site.build import write_tree
+from scoring.uncertainty import Sample
+from tests.boards import TASK, ToyBoard, commit, git, metric, snapshot, write, write_csv
+from tests.test_site import Page, broken_links
+
+SIZE = 1060  # a fifth is 212
+LABELS = np.random.default_rng(0).normal(5, 2, SIZE).round(6)
+ERRORS = np.random.default_rng(1).exponential(size=SIZE)
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = [
+        {"Formula": f"Fe{i // 2 + 1}O", "E (eV)": y, "metal": y > 5, "family": "ab"[i % 2], "leak": y}
+        for i, y in enumerate(LABELS)
+    ]
+    return write_csv(tmp_path / "lab.csv", rows)
+
+
+@pytest.fixture
+def board(tmp_path, monkeypatch, cache):
+    (tmp_path / "board/protocols").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "board")
+    return tmp_path / "board"
+
+
+@pytest.fixture
+def secret(board, table, cli):
+    """Predictions for a board whose test labels are in ../labels."""
+    result = cli("new-dataset", table, "--target", "E (eV)", "--breakdown", "family", "--secret", "../labels")
+    assert result.code == 0, result.err
+    rows = matboard.load("lab", "E_eV").frame("test").id.astype(int) - 1
+    return pd.DataFrame({"id": rows + 1, "prediction": (LABELS + ERRORS)[rows]})
+
+
+def test_folds_classes_and_overlap(board, table, cli):
+    flags = ["--target", "E (eV)", "--unit", "eV", "--classes", "metal", "--folds", "5", "--doi", "10.1000/x"]
+    assert re.search(r"Overlap: \d{3} of 1,060 rows", cli("new-dataset", table, *flags, "--id", "loose").out)
+    assert "Overlap: 0 of" in cli("new-dataset", table, *flags, "--keep-together", "composition").out
+    for train, test in matboard.load("lab", "E_eV").folds():
+        assert len(test) == 212 and not set(train.formula) & set(test.formula) and "leak" not in train
+    assert cli("verify").out.count("verified") == 4
+    assert matboard.leaderboard("lab", "E_eV").mae_E_eV[0] == pytest.approx(np.abs(LABELS - 5).mean(), rel=0.01)
+    assert matboard.leaderboard("lab", "metal").balanced_accuracy_metal[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--target", "energy"], "energy"),
+        (["--target", "family"], "family"),
+        (["--classes", "leak"], "more than 250"),
+        (["--target", "leak", "--id-column", "family"], "repeated"),
+        (["--target", "leak", "--keep-together", "family", "--folds", "5"], "too few"),
+        (["--target", "leak", "--secret", "labels"], "outside the repository"),
+        (["--target", "leak", "--doi", "none"], "a DOI"),
+        ([], "--target"),
+    ],
+)
+def test_a_bad_request_changes_nothing(board, table, cli, flags, message):
+    result = cli("new-dataset", table, *flags)
+    assert result.code and message in result.err and not snapshot(board)
+
+
+def test_a_pull_request_is_checked_for_form_and_scored_on_main(board, secret, cli, monkeypatch):
+    git(board, "init")
+    commit(board)
+    with pytest.raises(matboard.InputError, match="run-1/"):
+        matboard.submit("lab", "E_eV", [secret, secret[1:]], name="Mine")
+    matboard.submit("lab", "E_eV", secret, name="Mine", test_in_training=False)
+    report = cli("check", "--base", "HEAD")
+    assert report.code == 0 and "scored after the merge" in report.out
+    write(board / "records/lab/mine/E_eV/predictions.csv", "id,prediction\n1,2\n")
+    assert cli("check", "--base", "HEAD").code == 1
+
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(board.parent / "labels"))
+    path = matboard.submit("lab", "E_eV", secret, name="Mine", replace=True)
+    assert json.loads(path.read_text())["results"] == {"E_eV": {}} and cli("verify").code == 0
+    monkeypatch.delenv("MATBOARD_SECRET_LABELS")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(board.parent / "another cache"))
+    assert cli("build").code == cli("verify", "--drift").code == 0
+    text = Page(board / "site/boards/lab-v1/E_eV/index.html").text
+    assert "a visitor cannot" in text and "It beats every method below it" in text and "by family" in text
+    assert matboard.leaderboard("lab", "E_eV").mae_E_eV[0] == float(f"{ERRORS[secret.id - 1].mean():.3g}")
+
+
+def numbers_in(value):
+    if isinstance(value, dict | list):
+        return [x for part in (value.values() if isinstance(value, dict) else value) for x in numbers_in(part)]
+    return [value] if isinstance(value, float) else []
+
+
+def recovered(receipt, ids):
+    """The least-squares attempt: each replicate is a known weighting of the items' errors."""
+    weights = np.column_stack([Sample.mean(ids, column).replicates(0) for column in np.eye(len(ids))])
+    published = receipt["findings"]["replicates"] or np.resize(numbers_in(receipt["findings"]), len(weights))
+    return np.linalg.lstsq(weights, published, rcond=None)[0]
+
+
+def test_nothing_published_gives_the_labels_away(board, secret, table, cli, monkeypatch):
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(board.parent / "labels"))
+    cli("new-dataset", table, "--target", "E (eV)", "--id", "open")  # the same split, with public labels
+    ids, errors = list(map(str, secret.id)), ERRORS[secret.id - 1]
+    for dataset in ("lab", "open"):
+        matboard.submit(dataset, "E_eV", secret, name="Mine")
+    matboard.submit("lab", "E_eV", secret.assign(prediction=1e7 * (np.arange(212) == 0)), name="Probe")
+    printed = cli("verify", "lab/mine", "probe", "train-mean", "open/mine")
+    receipts = {
+        x: json.loads((board / f"records/_receipts/{x}/E_eV.json").read_text())
+        for x in ("open/mine", "lab/mine", "lab/probe")
+    }
+    assert recovered(receipts["open/mine"], ids) == pytest.approx(errors, abs=1e-3)
+    assert np.median(np.abs(recovered(receipts["lab/mine"], ids) - errors)) > 0.1
+    for key in ("lab/mine", "lab/probe"):
+        findings = receipts[key]["findings"]
+        assert not findings["plots"] and not findings["warnings"] and len(numbers := numbers_in(findings)) < 10
+        assert numbers == [float(f"{x:.3g}") for x in numbers]
+    assert "times that of" not in printed.out
+
+    cli("data", "lab", "--export", "exported")
+    write_tree(board, board / "tree", fetch=False)
+    published = b"".join(data for path, data in snapshot(board).items() if "open" not in str(path))
+    assert not any(f",{y}".encode() in published for y in LABELS[secret.id - 1] if len(str(y)) > 7)
+
+
+def test_a_fault_in_the_secret_labels_quotes_none(board, secret, cli, monkeypatch):
+    file, protocol = board.parent / "labels/lab-v1-test.csv", board / "protocols/lab/lab-v1.yaml"
+    old, rows = hashlib.sha256(file.read_bytes()).hexdigest(), list(csv.DictReader(file.read_text().splitlines()))
+    write_csv(file, [row | {"E (eV)": row["E (eV)"] + " eV"} for row in rows])
+    write(protocol, protocol.read_text().replace(old, hashlib.sha256(file.read_bytes()).hexdigest()))
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(file.parent))
+    printed = cli("verify").out
+    assert "secret labels cannot be read" in printed and rows[0]["E (eV)"] not in printed
+    write(protocol, protocol.read_text().replace("rmse_", "max_error_"))
+    assert "would give one secret label away" in cli("validate").err
+
+
+def test_their_site_is_theirs(tmp_path, cli, cache):
+    mine = write(tmp_path / "board/README.md", "Mine")
+    result = cli("init", mine.parent, "--name", "Our lab")
+    assert result.code == 0 and "README.md" in result.err and mine.read_text() == "Mine"
+    config = mine.with_name("mkdocs.yml")
+    write(
+        config,
+        config.read_text()
+        .replace("# home_text", "home_text")
+        .replace("# repository: Its", "repository: https://example.org/lab #"),
+    )
+    assert cli("build", "--root", mine.parent).code == 0
+    site = mine.parent / "site"
+    assert "The first paragraph of your home page" in Page(site / "index.html").text
+    guide = Page(site / "docs/contributing/index.html")
+    assert (
+        "matboard score demo-v1" in guide.text
+        and "perov5" not in guide.text
+        and "https://example.org/lab" in guide.links
+    )
+    assert not (site / "docs/architecture").exists() and not (site / "docs/perov5").exists()
+    assert list(broken_links(site)) == []
+
+
+def test_moving_over_from_meidnet(tmp_path, cli, cache, monkeypatch):
+    toy = ToyBoard(tmp_path / "made up")
+    tree = tmp_path / "checkout/benchmarks"
+    (toy.root / "data").rename(write(tree.parent / "README.md", "Theirs").with_name("data"))
+    write(tree / "datasets/toy.json", json.dumps(toy.card))
+    write(tree / "datasets/later.json", json.dumps({"id": "later", "name": "Later"}))
+    task = {"id": TASK, "metrics": [metric("mae_heat_all")]}
+    body = {"version": "perov5-v1.1", "data_dir": "data/perov5", "tasks": [task]}
+    write(
+        tree / "datasets/perov5.json",
+        json.dumps({"id": "perov5", "name": "P", "properties": ["heat_all"], "protocol": body}),
+    )
+    for name, version, more in (("new", "toy-v1", {}), ("old", "toy-v0", {}), ("seeds", "toy-v1", {"n_runs": 3})):
+        write(tree / f"runs/toy/{name}/{TASK}/predictions.csv", toy.predictions())
+        record = {"id": name, "dataset": "toy", "protocol": version, "method": {"name": name, "kind": "model"}}
+        record |= {"results": {TASK: {"mae_y": 0.5}}, "artifacts": {TASK: f"benchmarks/runs/toy/{name}/{TASK}"}}
+        write(tree / f"submissions/toy/{name}.json", json.dumps(record | {"spread": {}, "evidence": []} | more))
+    monkeypatch.chdir(tree.parent)
+    assert "no board's repository" in cli("validate").err
+    before = snapshot(tree.parent)
+    assert cli("init", ".").code == 0 and "submissions/toy/new.json is not read" in cli("validate").err
+
+    assert "New rows: 3. Not taken: 0." in cli("import", "meidnet", ".").out
+    after = snapshot(tree.parent)
+    assert "New rows: 0" in cli("import", "meidnet", "benchmarks").out and before.items() <= after.items()
+    assert (
+        snapshot(tree.parent) == after and "sources" in (tree.parent / "protocols/perov5/perov5-v1.1.json").read_text()
+    )
+    states = {x: dict(matboard.leaderboard(x, TASK)[["id", "state"]].values) for x in ("toy", "toy-v0")}
+    assert states == {"toy": {"new": "verified", "seeds": "mismatch"}, "toy-v0": {"old": "reported"}}
+    result = subprocess.run([sys.executable, "scripts/benchmarks.py", "validate"], capture_output=True, text=True)
+    assert (
+        f"Checked {tree.parent}" in result.stdout and "Problems: 1" in result.stdout and "run-0, run-1" in result.stderr
+    )
+
+
+def test_fetching_fails_if_data_stays_missing(toy, cli):
+    (toy.root / "data/toy/test.csv").unlink()
+    (toy.root / "data/toy/train.csv").unlink()
+    assert cli("data").code == 0 and cli("data", "--fetch").code == 3
