@@ -30,6 +30,7 @@ nav:
   - Contribute: docs/contributing.md
   - Manual:
       - Reading a board: docs/ranks.md
+      - From a notebook: docs/notebooks.md
       - Verification: docs/verification.md
       - Formats and limits: docs/formats.md
       - Matbench, JARVIS and PhononDB: docs/field.md

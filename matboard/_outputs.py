@@ -1,0 +1,98 @@
+"""Scoring and submitting outputs that may be DataFrames."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from matboard._tasks import Folder
+from scoring.data.dataset import Dataset
+from scoring.errors import InputError, listed
+from scoring.kinds import find_kind
+from scoring.kinds.base import Options, Scores
+from scoring.kinds.outputs import output_for, served_tasks
+from scoring.protocols.catalogue import find_protocol
+from scoring.protocols.model import Protocol, Task
+from scoring.score import score_run
+
+
+@contextmanager
+def as_files(protocol: Protocol, task: Task, outputs: Any) -> Iterator[list[Path]]:
+    """A file for each run. `outputs` is a path, a DataFrame or a Series by id, or a list with one for each run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = outputs if isinstance(outputs, list | tuple) else [outputs]
+        if not runs:
+            raise InputError("The list of outputs is empty. Give one for each training run.")
+        yield [_as_file(protocol, task, run, Path(scratch, str(number))) for number, run in enumerate(runs)]
+
+
+def _as_file(protocol: Protocol, task: Task, run: Any, folder: Path) -> Path:
+    if isinstance(run, str | PathLike):
+        return output_for(task, Path(run), served_tasks(protocol, Path(run)))
+    import pandas as pd
+
+    kind = find_kind(task.kind)
+    if ".csv" not in kind.suffixes:
+        raise InputError(f"The outputs of {task.id} are no table. Give the path of a {kind.suffixes[0]} file.")
+    if isinstance(run, pd.Series):
+        run = run.rename(run.name if str(run.name).startswith(("pred_", "prob_")) else "prediction").to_frame()
+    if not isinstance(run, pd.DataFrame):
+        raise InputError(f"A {type(run).__name__} has no ids. Give a path, or a DataFrame with an 'id' column.")
+    names = {"id", task.layout.id_column}
+    if run.index.name in names - set(run.columns):
+        run = run.reset_index()
+    elif not names & set(run.columns):  # row numbers could pass for ids, and be scored as the wrong materials
+        raise InputError("The predictions have no ids. Add the column 'id', or name the index 'id'.")
+    folder.mkdir()
+    run.drop(columns="structure", errors="ignore").to_csv(folder / f"{kind.output}.csv", index=False)
+    return folder / f"{kind.output}.csv"
+
+
+def score(dataset: str, task: str, path: Any, *, root: Folder = None, options: Options | None = None) -> Scores:
+    """Score one run as `matboard score` does. `path` may also be a DataFrame."""
+    protocol = find_protocol(dataset, Path(root) if root else None)
+    found = protocol.task(task)
+    if isinstance(path, list | tuple):
+        raise InputError("score takes one run. Join the folds with pandas.concat, or give several runs to preview.")
+    with as_files(protocol, found, path) as (file,):
+        return score_run(found, Dataset(protocol, found), file, options or Options())
+
+
+def submit(
+    dataset: str,
+    task: str,
+    outputs: Any,
+    *,
+    name: str,
+    id: str | None = None,
+    replace: bool = False,
+    root: Folder = None,
+    options: Options | None = None,
+    **facts: Any,
+) -> Path:
+    """Score the outputs, put them in the board's repository, and return the path of their record.
+
+    `facts` are the flags of `matboard submit` that describe a method, such as `test_in_training=False`.
+    """
+    from builder.contributing import describing, recording
+    from builder.records.repository import read_repository, writable_root
+
+    if unknown := facts.keys() - describing.PLACES.keys():
+        raise InputError(
+            f"submit does not take {listed(sorted(unknown))}. It takes {listed(describing.PLACES, most=30)}."
+        )
+    repository, options = read_repository(writable_root(Path(root) if root else None)), options or Options()
+    protocol = repository.catalogue.find(dataset)
+    found = protocol.task(task)
+    document = describing.opened(repository, protocol, id or recording.slug(name), [found], replace)
+    recorded = {x.name: options.get(x.name) for x in find_kind(found.kind).own_options if x.is_recorded}
+    with as_files(protocol, found, outputs) as files:
+        describing.add_benchmark_facts(document, files)
+        describing.describe(document, {"name": name} | facts, recorded)
+        runs = {task: recording.as_runs(files)}
+        record, unscored = recording.record_outputs(repository, document, runs, options, replace=replace)
+    for reason in unscored:
+        recording.log.warning("The record has no claims. %s", reason)
+    return repository.root / record.path

@@ -1,0 +1,102 @@
+"""A task's data, as DataFrames."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scoring.data.dataset import Dataset
+from scoring.errors import InputError, quoted, suggestion
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import HasOwnSplits
+from scoring.kinds.splits import split_columns
+from scoring.protocols.catalogue import find_protocol
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Folder = str | PathLike[str] | None
+
+
+def load(dataset: str, task: str, *, root: Folder = None) -> "LoadedTask":
+    """A task of a dataset or of a protocol version. Its data is fetched when it is first needed."""
+    protocol = find_protocol(dataset, Path(root) if root else None)
+    return LoadedTask(Dataset(protocol, protocol.task(task)).public())
+
+
+class LoadedTask:
+    def __init__(self, data: Dataset) -> None:
+        assert data.task
+        self._data, self._task = data, data.task
+
+    @property
+    def properties(self) -> list[str]:
+        """The columns of labels. A prediction of P goes into the column pred_P."""
+        return list(self._task.properties)
+
+    @property
+    def splits(self) -> list[str]:
+        return self._data.split_names()
+
+    def frame(self, split: str | None = None, *, structures: bool | None = None) -> "DataFrame":
+        """A split, by default the scored one. It has the column `structure` where the data has structures."""
+        import pandas as pd
+
+        split = split or self._task.test_split
+        if split not in self.splits:
+            remedy = "Use task.folds()." if self._task.folds else suggestion(split, self.splits)
+            raise InputError(f"The task {self._task.id} has no split {quoted(split)}. {remedy}")
+        kind = find_kind(self._task.kind)
+        columns = self._frames(kind, split) if isinstance(kind, HasOwnSplits) else self._table(split, structures)
+        if structures and "structure" not in columns:
+            raise InputError(f"This data has no structures. {self._where_structures_are()}")
+        hidden = self.properties if self._task.is_secret and split == self._task.test_split else []
+        return pd.DataFrame({key: pd.Series(cells) for key, cells in columns.items() if key not in hidden})
+
+    def folds(self, *, structures: bool | None = None) -> Iterator[tuple["DataFrame", "DataFrame"]]:
+        """The training and the test rows of each fold. A task with a fixed split has one such pair."""
+        scored = self.frame(structures=structures)
+        if not (column := self._task.folds):
+            yield self.frame(self._task.train_split, structures=structures), scored
+            return
+        for _, test in scored.groupby(column):
+            yield scored.drop(test.index).reset_index(drop=True), test.reset_index(drop=True)
+
+    def _table(self, split: str, structures: bool | None) -> dict[str, Any]:
+        columns = split_columns(self._data.split(split))
+        if (cifs := columns.pop("cif", None)) and structures is not False:
+            from scoring.readers.structures import parse_structure
+
+            columns["structure"] = [parse_structure(text, key) for key, text in zip(columns["id"], cifs, strict=True)]
+        return columns
+
+    def _frames(self, kind: HasOwnSplits, split: str) -> dict[str, Any]:
+        from pymatgen.io.ase import AseAtomsAdaptor
+
+        from scoring.readers.frames import parse_extxyz
+
+        if not (content := kind.exported(self._task, self._data).get(f"{split}.extxyz")):
+            raise InputError(
+                f"This task's data is no table. Run: matboard data {self._data.protocol.version} --export DIR"
+            )
+        frames = parse_extxyz(content, split)
+        targets = dict.fromkeys(target for frame in frames for target in frame.values)
+        return {
+            "id": [frame.id for frame in frames],
+            "formula": [frame.atoms.get_chemical_formula() for frame in frames],
+            "structure": [
+                (AseAtomsAdaptor.get_structure if x.atoms.pbc.any() else AseAtomsAdaptor.get_molecule)(x.atoms)
+                for x in frames
+            ],
+        } | {key: [x.values[key].squeeze()[()] if key in x.values else None for x in frames] for key in targets}
+
+    def _where_structures_are(self) -> str:
+        card = self._data.protocol.card
+        return card.role or f"See its source: {card.source or card.citation or 'the maintainers of the board'}"
+
+    def __repr__(self) -> str:
+        task, protocol = self._task, self._data.protocol
+        division = f"folds in the column {task.folds!r}" if task.folds else f"the splits {', '.join(self.splits)}"
+        lines = [f"{protocol.card.name}: {task.name} ({protocol.version}/{task.id})", task.summary, protocol.card.role]
+        lines.append(f"Labels: {', '.join(self.properties)}. Ranked by {task.headline.id}, with {division}.")
+        return "\n".join(filter(None, lines))
