@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+ACTIONLINT ?= actionlint
 PIP = $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: site serve test test-slow lint
+.PHONY: site serve test test-slow test-oldest lint
 
 site: $(VENV)/.base
 	$(VENV)/bin/matboard build
@@ -16,13 +17,21 @@ test: $(VENV)/.full
 test-slow: $(VENV)/.full $(VENV)/sevennet/.ready
 	MATBOARD_SEVENNET_PYTHON=$(abspath $(VENV))/sevennet/bin/python $(VENV)/bin/python -m pytest -m slow
 
+# The oldest version of each base dependency that pyproject.toml allows, on the tests that need no extra.
+OLDEST_TESTS = citing field gate hosts inputs items notebooks own_board records structures tables
+test-oldest:
+	$(PYTHON) -m venv --clear $(VENV)/oldest
+	$(VENV)/oldest/bin/pip install --quiet uv filelock hypothesis pytest pytest-xdist
+	$(VENV)/oldest/bin/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct --editable '.[baselines]'
+	$(VENV)/oldest/bin/python -m pytest --numprocesses 2 $(OLDEST_TESTS:%=tests/test_%.py)
+
 lint: $(VENV)/.full
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/zizmor --offline --quiet .github
-	actionlint
+	$(ACTIONLINT)
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

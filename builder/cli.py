@@ -67,6 +67,9 @@ def make_parser() -> argparse.ArgumentParser:
     why.add_argument("--reason", metavar="TEXT")
     why.add_argument("--undo", action="store_true", help="rank it again")
 
+    sub = command("pin", "Write the checksums of a record's remote outputs into it, so that they cannot change.")
+    sub.add_argument("id", metavar="ID")
+
     _dataset_flags(command("new-dataset", "Make a dataset, its protocol and a baseline from a labelled table."))
 
     command("validate", "Check every protocol and record, without scoring.")
@@ -129,6 +132,8 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     agent.add_argument("--task", default="novel")
     agent.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
     agent.add_argument("--search", choices=("tavily", "exa", "google"), help="a provider for literature search")
+    agent.add_argument("--sandbox-stack", choices=("minimal", "scientific"), default="minimal", help="its packages")
+    agent.add_argument("--sandbox-network", action="store_true", help="let the model's code reach the internet")
     agent.add_argument("--unsafe-local-sandbox", action="store_true", help="run the model's code here, not in Docker")
 
     dft = command("dft", "Work a run's DFT queue, or compute one crystal's eps_inf, with Quantum ESPRESSO.", jobs=True)

@@ -17,6 +17,8 @@ LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "–": "--",
 }
+# What would steer a terminal, or reverse the text that follows.
+CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f\x9b\u202a-\u202e\u2066-\u2069]")
 SCRIPTS = {"<sub>": r"\textsubscript", "<super>": r"\textsuperscript"}
 NEEDS_A_PACKAGE = re.compile(r"(?i)\\(cyr|ding|math[bfs]|guil|(k|th|dh|dj|ng)\b)")
 
@@ -27,17 +29,19 @@ def _entity(match: re.Match[str]) -> str:
 
 def in_html(text: str) -> str:
     """For HTML or XML that Markdown will pass on: no line break or bracket is left to start a construct."""
-    return re.sub(r"[\n\r`\[\]{}\\]", _entity, html.escape(text))
+    return re.sub(r"[\n\r`\[\]{}\\]", _entity, html.escape(CONTROLS.sub("", text)))
 
 
 def in_heading(text: str) -> str:
     """For a heading of the site's Markdown."""
-    return re.sub(r"[^A-Za-z0-9 ]", _entity, " ".join(text.split()))
+    return re.sub(r"[^A-Za-z0-9 ]", _entity, " ".join(CONTROLS.sub("", text).split()))
 
 
 def in_markdown(text: str) -> str:
     """For a line or a table cell of GitHub's Markdown. A code span also stops mentions and automatic links."""
-    line = " ".join(text.split()).replace("|", "\u00a6")  # a pipe would end the cell even inside a code span
+    line = " ".join(CONTROLS.sub("", text).split()).replace(
+        "|", "\u00a6"
+    )  # a pipe would end the cell even inside a code span
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 

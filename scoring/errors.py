@@ -38,6 +38,10 @@ class UnavailableError(MatboardError):
     exit_code = 3
 
 
+class BusyError(UnavailableError):
+    """A host asked us to come back later. Its link is not known to be dead."""
+
+
 class KindError(MatboardError):
     """The code of a task kind failed. Nothing is known to be wrong with the input or with the machine."""
 

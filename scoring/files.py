@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,20 +67,27 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder to fill. It takes the place of `folder` only if the block finishes."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".partial-"))
+    """Yield an empty folder to fill. It takes the place of `folder` only if the block finishes.
+
+    What a killed run left is mended first: the last folder goes back to its place, and the rest is removed.
+    """
+    staging = folder.with_name(f".partial-{folder.name}")
     new, old = staging / "new", staging / "old"
+
+    def tidy() -> None:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(staging, ignore_errors=True)
+
+    tidy()
     try:
-        new.mkdir()
+        new.mkdir(parents=True)
         yield new
         if folder.exists():
             folder.rename(old)
         new.rename(folder)
     finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        shutil.rmtree(staging)
+        tidy()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError, KindError
+from scoring.errors import InputError, KindError, listed
+from scoring.files import digest, sha256
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.protocols.model import Task
@@ -49,7 +50,22 @@ def score_runs(task: Task, data: Dataset, runs: Mapping[str, Path], options: Opt
             problems += [f"{run}/{problem}" if run else problem for problem in error.problems]
     if problems:
         raise InputError(*problems)
-    return scores
+    return _distinct(scores, runs)
+
+
+def _distinct(runs: Mapping[str, Scores], paths: Mapping[str, Path]) -> dict[str, Scores]:
+    """Without the runs that repeat an earlier one, which would narrow the interval and add nothing."""
+    firsts: dict[str, str] = {}
+    for name, scores in runs.items():
+        candidates = sorted(verdict.formula for verdict in scores.verdicts)  # whatever their order and their files
+        content = candidates or (sha256(paths[name]) if paths[name].is_file() else repr(scores.items))
+        firsts.setdefault(scores.fingerprint or digest([scores.metrics, content]), name)
+    kept = {name: runs[name] for name in firsts.values()}
+    if repeats := [name for name in runs if name not in kept]:
+        first = next(iter(kept))
+        warning = f"These runs repeat an earlier one, and count once with it: {listed(repeats)}."
+        kept[first] = replace(kept[first], warnings=[*kept[first].warnings, warning])
+    return kept
 
 
 def mean_and_spread(runs: Sequence[Scores]) -> tuple[Metrics, Metrics]:

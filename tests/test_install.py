@@ -52,7 +52,7 @@ def test_init_submit_and_build(tmp_path, route, cache, real_data, monkeypatch):
     assert {row["id"]: row["rank"] for row in rows} == {"composition-knn": 1, "mine": 2, "train-mean": 2}
     assert "Demonstration data" in (page := (board / "site/datasets/index.html").read_text()) and "My board" in page
     workflows = sorted(path.stem for path in board.glob(".github/workflows/*"))
-    assert workflows == ["check", "publish", "rescore", "submission"]
+    assert workflows == ["check", "daily", "publish", "rescore", "submission"]
 
     protocol = read_catalogue(REPOSITORY).find("matbench")
     (source,) = protocol.task("dielectric").layout.sources.values()

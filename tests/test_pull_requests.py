@@ -1,5 +1,6 @@
 """`check` and `sync`, and the workflows' own commands, on real local git repositories."""
 
+import json
 import os
 import re
 import subprocess
@@ -115,13 +116,14 @@ def shell(command, folder, **environment):
 
 def run_workflow(name, folder, **environment):
     """Every command of a workflow, apart from those that install packages or call GitHub."""
+    environment["RUNNER_TEMP"] = folder.parent / "temp"
     jobs = yaml.safe_load((REPOSITORY / f".github/workflows/{name}.yml").read_text())["jobs"]
     for step in (step for job in jobs.values() for step in job["steps"]):
         if not step.get("run", "pip ").startswith(("pip ", "python -m venv ", "gh ")):
             shell(step["run"], folder, **environment)
 
 
-def test_rehearsal_from_branch_to_site(clone, cli, tmp_path):
+def test_rehearsal_from_branch_to_site(clone, cli, tmp_path, server):
     result = cli("submit", "--predictions", write(tmp_path / "p.csv", clone.predictions()), "--name", "new")
     shell("\n".join(line for line in result.out.splitlines() if line.startswith("    git ")), clone.root)
 
@@ -140,9 +142,29 @@ def test_rehearsal_from_branch_to_site(clone, cli, tmp_path):
     run_workflow("rescore", runner, SHARD="1/1", GITHUB_STEP_SUMMARY=summary)
     assert "No drift" in summary.read_text()
 
-    event = issue_event(tmp_path / "event", dataset="toy", task=TASK, name="form", url="https://example.org/p.csv")
+    server.routes["/p.csv"] = clone.predictions(0.3).encode()
+    event = issue_event(tmp_path / "event", dataset="toy", task=TASK, name="form", url=f"{server.url}/p.csv")
     run_workflow("submission", runner, GITHUB_EVENT_PATH=event, ISSUE=7)
-    assert "records/toy/form.json" in git(tmp_path / "origin.git", "show", "--stat", "submission-7")
+    assert '"sha256"' in git(tmp_path / "origin.git", "show", "submission-7:records/toy/form.json")
+
+
+def test_an_origin_that_refuses_pushes_still_gets_a_whole_site(clone, tmp_path):
+    git(tmp_path, "clone", "origin.git", "first")
+    run_workflow("publish", tmp_path / "first")
+    clone.add("new", 0.5)
+    forge(clone.root, "old")
+    commit(clone.root)
+    git(clone.root, "push", "origin", "HEAD:main")
+    write(tmp_path / "origin.git/hooks/update", '#!/bin/sh\n[ "$1" != refs/heads/main ]\n').chmod(0o755)
+    for runner in (tmp_path / "second", tmp_path / "third"):
+        git(tmp_path, "clone", "origin.git", runner)
+        run_workflow("publish", runner, XDG_CACHE_HOME=runner / "../cache" / runner.name)
+        board = json.loads((runner / f"site/api/toy-v1/{TASK}.json").read_text())
+        assert [(row["id"], row["rank"], row["metrics"]["mae_y"]) for row in board["rows"]] == [
+            ("new", 1, 0.5),
+            ("old", 2, 1),
+        ]
+        assert (board["commit"], board["modified"]) == (git(clone.root, "rev-parse", "HEAD"), False)
 
 
 def test_sync_survives_a_racing_merge_and_undoes_a_forged_receipt(clone, cli, tmp_path, monkeypatch):

@@ -25,10 +25,18 @@ jobs:
       - name: Install SevenNet in an environment of its own
         if: hashFiles('.github/requirements-sevennet.txt')
         run: python -m venv "$RUNNER_TEMP/sevennet" && "$RUNNER_TEMP/sevennet/bin/pip" install -r .github/requirements-sevennet.txt
+      - uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: |
+            ~/.cache/matboard/relaxations
+            ~/.cache/matboard/data
+          key: matboard-
+          restore-keys: matboard-
       - run: matboard check --base "origin/$GITHUB_BASE_REF" --report "$GITHUB_STEP_SUMMARY"
         env:
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
           MATBOARD_MINUTES: 200 # what takes longer is pending here, and is finished after the merge
+          GITHUB_TOKEN: ${{ github.token }}
           MATBOARD_AUTHOR: ${{ github.event.pull_request.user.login }}
       - if: ${{ !cancelled() }}
         run: matboard build --fetch

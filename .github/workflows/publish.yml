@@ -4,8 +4,6 @@ name: Publish
 on:
   push:
     branches: [main]
-  schedule:
-    - cron: "43 2 * * *" # takes up the rows that are still pending
   workflow_dispatch:
 permissions: {}
 concurrency:
@@ -17,7 +15,7 @@ jobs:
     name: Verify and build
     if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
-    environment: labels # holds the secret test labels, if the board has any
+    environment: labels # holds the secrets, if the board has any, where no pull request can read them
     permissions:
       contents: write # to push the receipts
       pages: read # to learn the site's address
@@ -27,6 +25,7 @@ jobs:
           ref: main
           fetch-depth: 0
           persist-credentials: true # `matboard sync` pushes
+          ssh-key: ${{ secrets.RECEIPTS_KEY }} # if main is protected; without it the workflow's token is used
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.11"
@@ -35,14 +34,16 @@ jobs:
         if: hashFiles('.github/requirements-sevennet.txt')
         run: python -m venv "$RUNNER_TEMP/sevennet" && "$RUNNER_TEMP/sevennet/bin/pip" install -r .github/requirements-sevennet.txt
       # A verification that outlasts one job stops in time, and the next job goes on from the cached results.
-      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
-          path: ~/.cache/matboard/relaxations
-          key: relaxations-${{ github.run_id }}
-          restore-keys: relaxations-
+          path: |
+            ~/.cache/matboard/relaxations
+            ~/.cache/matboard/data
+          key: matboard-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: matboard-
       - name: Unpack the secret test labels
         run: |
-          mkdir "$RUNNER_TEMP/labels"
+          mkdir -p "${RUNNER_TEMP:?}/labels"
           [ -z "$LABELS" ] || base64 --decode <<< "$LABELS" | tar --extract --gzip --directory "$RUNNER_TEMP/labels"
         env:
           LABELS: ${{ secrets.TEST_LABELS }}
@@ -51,12 +52,21 @@ jobs:
           MATBOARD_SECRET_LABELS: ${{ runner.temp }}/labels
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
           MATBOARD_MINUTES: 200
+          GITHUB_TOKEN: ${{ github.token }}
+      - if: ${{ always() }}
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: |
+            ~/.cache/matboard/relaxations
+            ~/.cache/matboard/data
+          key: matboard-${{ github.run_id }}-${{ github.run_attempt }}
       - id: pages
         uses: actions/configure-pages@45bfe0192ca1faeb007ade9deae92b16b8254a0d # v6.0.0
       - run: matboard build --fetch
         env:
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
           MATBOARD_MINUTES: 0
+          GITHUB_TOKEN: ${{ github.token }}
           MATBOARD_SITE_URL: ${{ steps.pages.outputs.base_url }}
       - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
         with:

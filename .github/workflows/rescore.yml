@@ -33,4 +33,5 @@ jobs:
       - run: matboard verify --drift --shard "$SHARD" >> "$GITHUB_STEP_SUMMARY"
         env:
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
+          GITHUB_TOKEN: ${{ github.token }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}

@@ -1,5 +1,5 @@
 # Turns a "Benchmark submission" issue into a record and a pull request. Anyone can open an issue, so its text reaches
-# Matboard as a file and never a shell, and nothing that it links to is fetched here, where the token can write.
+# Matboard as a file and never a shell, and what it links to is fetched only in the job whose token cannot write.
 name: Submission
 on:
   issues:
@@ -9,9 +9,36 @@ concurrency:
   group: submission-${{ github.event.issue.number }}
 
 jobs:
+  record:
+    name: Write the record, and pin its outputs
+    if: contains(github.event.issue.body, '### Address of the outputs')
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.11"
+      - run: pip install -r .github/requirements.txt
+      - run: |
+          matboard submit --issue-event "$GITHUB_EVENT_PATH"
+          record=$(git ls-files --others --exclude-standard -- records)
+          matboard pin "$(basename "$(dirname "$record")")/$(basename "$record" .json)"
+          mkdir -p "${RUNNER_TEMP:?}/new" && cp --parents "$record" "$RUNNER_TEMP/new"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: record
+          path: ${{ runner.temp }}/new/records
+
   propose:
     name: Open a pull request
-    if: contains(github.event.issue.body, '### Address of the outputs')
+    needs: record
+    if: ${{ !cancelled() && needs.record.result != 'skipped' }}
     runs-on: ubuntu-latest
     permissions:
       contents: write # to push the branch
@@ -23,11 +50,10 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: true # the branch is pushed
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          python-version: "3.11"
-      - run: pip install -r .github/requirements.txt
-      - run: matboard submit --issue-event "$GITHUB_EVENT_PATH"
+          name: record
+          path: records
       - name: Push the record
         run: |
           git switch -c "submission-$ISSUE"

@@ -15,6 +15,7 @@ jobs:
   tests:
     name: Tests and linters
     runs-on: ubuntu-latest
+    container: python:3.11-bookworm # Ubuntu's own build of Quantum ESPRESSO aborts
     permissions:
       contents: read
     steps:
@@ -22,9 +23,19 @@ jobs:
         with:
           fetch-depth: 0 # a test builds the records of the released commit
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.11"
+      - run: git config --system --add safe.directory '*' # the checkout belongs to the runner's user
       - run: bash .ci/run
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+          ACTIONLINT: "true" # the next job runs it, since the container has no way to install it
+
+  workflows:
+    name: Lint the workflows
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12

@@ -109,13 +109,15 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
 def _next_steps(root: Path, record: Record) -> str:
     places = [record.path, *(x for x in (*record.artifacts.values(), *record.evidence) if isinstance(x, str))]
     git = "git" if root == Path.cwd().resolve() else f"git -C {shlex.quote(str(root))}"
+    paths = [f"./{x}" if x.startswith("-") else x for x in dict.fromkeys(places) if not is_remote(x)]
+    branch = f"add-{record.id.replace('.', '-')}"
     return "\n".join(
         [
             f"Wrote {record.path}. What remains:\n",
-            f"    {git} switch -c add-{record.id}",
-            f"    {git} add {shlex.join(place for place in dict.fromkeys(places) if not is_remote(place))}",
+            f"    {git} switch -c {branch}",
+            f"    {git} add {shlex.join(paths)}",
             f"    {git} commit -m 'Add {record.id} to {record.protocol}'",
-            f"    {git} push -u origin add-{record.id}",
+            f"    {git} push -u origin {branch}",
             "\nThen open a pull request from that branch.",
         ]
     )

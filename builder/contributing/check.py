@@ -11,6 +11,7 @@ from builder.ranking.boards import Board
 from builder.ranking.rows import Row
 from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
+from builder.text import in_markdown
 from builder.verification import receipts
 from builder.verification.receipts import Receipt
 from builder.verification.verifier import Verifier
@@ -32,6 +33,7 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
         base = read_repository(base_root)
         known_problems = set(base.problems())
         failures = [] if head.catalogue.problems else list(unversioned_changes(base, head))
+        failures += changes.refusals(base, head, paths)
         notices = list(changes.notices(base, head, paths, author))
     # A record that was broken before is not this change's fault, unless the change touches it.
     failures += [problem for problem in head.problems() if problem not in known_problems]
@@ -43,10 +45,15 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
         failures += [*record.problems, *record_faults(record, verifier)]
     failures += _unreproduced(verifier, paths)
 
+    verifier.is_frugal = True
     touched_paths = {record.path for record in touched}
     boards = all_boards(verifier, {entry.board_key for record in touched for entry in head.entries(record)})
     rows = [(board, row) for board in boards for row in board.rows if row.record.path in touched_paths]
     for _, row in rows:
+        if row.copy_of:
+            notices.append(
+                f"{in_markdown(row.entry.key)} has the same outputs as the earlier {in_markdown(row.copy_of)}."
+            )
         if row.state in ("mismatch", "invalid") and not row.record.problems:
             remedy = " Claim what 'matboard score' prints." if row.state == "mismatch" else ""
             failures += [f"{row.entry.key}: {reason}{remedy}" for reason in row.reasons]

@@ -1,4 +1,4 @@
-"""From a "Benchmark submission" issue to a record. Nothing is fetched or scored: the pull request's check does that."""
+"""From a "Benchmark submission" issue to a record. Nothing is fetched or scored here."""
 
 import json
 import re

@@ -17,6 +17,7 @@ from builder.records.load import parse_record
 from builder.records.model import Record
 from builder.records.repository import Entry, Repository
 from builder.records.write import write_json
+from builder.verification.remote import pinned
 from builder.verification.subjects import outputs_folder
 from builder.verification.verifier import Verifier
 from scoring.data.dataset import Dataset
@@ -70,6 +71,13 @@ def record_outputs(
     root, protocol = repository.root, repository.catalogue.protocols[document["protocol"]]
     folder = f"records/{document['dataset']}/{document['id']}"
     places: dict[str, Any] = dict(outputs)
+    unscored = []
+    for address in {source for source in outputs.values() if isinstance(source, str)}:
+        try:
+            pin = pinned(address)
+            places |= {task: pin for task, source in outputs.items() if source == address}
+        except UnavailableError:
+            unscored.append(f"The outputs are not pinned. When they are in reach, run: matboard pin {document['id']}")
     for task, source in outputs.items():
         if isinstance(source, Mapping):
             is_shared = list(outputs.values()).count(source) > 1
@@ -87,7 +95,6 @@ def record_outputs(
         if isinstance(source, Mapping)
     }
 
-    unscored = []
     with tempfile.TemporaryDirectory() as scratch:
         for task, source in outputs.items():
             if task in placements:

@@ -1,14 +1,18 @@
 """Scoring again: to renew a receipt, or to see whether it has drifted."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from builder.ranking.rows import judge
+from builder.text import CONTROLS
 from builder.verification.findings import Coverage, Scored
 from builder.verification.receipts import ARITHMETIC_NOISE, Receipt, as_json, is_close
 from builder.verification.subjects import RowScores, Subject
 from builder.verification.verifier import Verifier
 from scoring.data.secrets import secret_file
-from scoring.errors import InputError, KindError, listed
+from scoring.errors import BusyError, InputError, KindError, listed
+
+log = logging.getLogger(__name__)
 
 
 def renew(verifier: Verifier, subject: Subject) -> str:
@@ -27,7 +31,7 @@ def renew(verifier: Verifier, subject: Subject) -> str:
         state, remarks = "kept", ["Its receipt stands, and could not be made again here.", *outcome.problems]
     else:
         state, remarks = "pending", outcome.problems
-    print("\n          ".join([f"{state:<10}{subject.key}", *remarks]), flush=True)
+    print(CONTROLS.sub("", "\n          ".join([f"{state:<10}{subject.key}", *remarks])), flush=True)
     return state
 
 
@@ -38,6 +42,9 @@ def drift(verifier: Verifier, subject: Subject) -> Iterator[str]:
     if subject.task.is_secret and not secret_file(str(subject.task.layout.sources[subject.task.test_split].secret)):
         return
     fresh = verifier.rescore(subject)
+    if isinstance(fresh, BusyError):
+        log.warning("%s was not checked. %s", subject.key, fresh)
+        return
     if not isinstance(fresh, Receipt):
         yield f"cannot be scored again. {' '.join(fresh.problems)}"
         return

@@ -33,23 +33,38 @@ def sync(root: Path, options: Options) -> None:
         git(root, "fetch", "--quiet", "--prune", "origin", "+refs/matboard/*:refs/matboard/*")
         merged = git(root, "rev-parse", "HEAD")
         _verify(root, git(root, "for-each-ref", "--format=%(objectname)", SYNCED), options)
-        if git(root, "status", "--porcelain", "--", receipts.FOLDER):
-            git(root, "add", "--all", "--", receipts.FOLDER)
-            git(root, "commit", "--quiet", "--message", f"Add receipts for {merged[:12]}", **identity)
-        try:
-            git(root, "push", "--quiet", "--atomic", "origin", f"HEAD:refs/heads/{branch}", f"+HEAD:{SYNCED}")
+        changes = git(root, "status", "--porcelain", "--ignored", "--", receipts.FOLDER)
+        if changes:
+            git(root, "add", "--all", "--force", "--", receipts.FOLDER)
+            git(root, "commit", "--quiet", "--allow-empty", "--message", f"Add receipts for {merged[:12]}", **identity)
+        if not changes or not (refusal := _refusal(root, f"HEAD:refs/heads/{branch}")):
+            _refusal(root, f"+HEAD:{SYNCED}")  # without the ref, the next run only has more to score
             return
-        except InputError as error:
+        git(root, "fetch", "--quiet", "origin", branch)
+        if attempt < ATTEMPTS and git(root, "rev-parse", "FETCH_HEAD") != merged:
             git(root, "reset", "--quiet", "--hard", merged)  # drops only the commit made above
-            if attempt == ATTEMPTS:
-                raise InputError(*error.problems, f"Allow this workflow to push to {branch}.") from error
-            log.info("The push was refused, as it is when another merge came first. Starting again from there.")
+            log.info("Another merge came first. Starting again from there.")
+            continue
+        git(root, "reset", "--quiet", merged)  # the receipts stay, for the build
+        if not git(root, "diff", "--name-only", "--", receipts.FOLDER):  # every committed receipt stood
+            _refusal(root, f"+HEAD:{SYNCED}")
+        log.warning("The receipts could not be pushed, and stay in this folder for the build. %s", refusal)
+        return
+
+
+def _refusal(root: Path, refspec: str) -> str:
+    """Push, and return why that failed, if it did."""
+    try:
+        git(root, "push", "--quiet", "origin", refspec)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _verify(root: Path, synced: str, options: Options) -> None:
     """Without a commit to start from, everything is scored, and receipts that are out of reach are kept."""
     repository = read_repository(root)
-    raise_problems(repository.catalogue.problems)
+    raise_problems(repository.maintainers_problems())
     verifier = Verifier(repository, fetch=True, options=options)
     paths = changed_paths(root, synced) if synced else set()
     touched = {s.key for record in touched_records(repository, paths) for s in verifier.record_subjects(record)}

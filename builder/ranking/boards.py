@@ -38,7 +38,7 @@ class Board:
     @cached_property
     def leader(self) -> Row | None:
         """Only a held-out row: otherwise a method could lead by leaving the question open."""
-        return next((row for row in self.ranked if row.test_in_training is False), None)
+        return next((row for row in self.ranked if row.test_in_training is False and not row.copy_of), None)
 
     @property
     def top(self) -> Row | None:
@@ -56,7 +56,7 @@ class Board:
         ]
 
     def leads_or_ties(self, row: Row) -> bool:
-        return (row is self.top or row.tied_with_leader) and not row.test_in_training
+        return (row is self.top or row.tied_with_leader) and not (row.test_in_training or row.copy_of)
 
     @cached_property
     def lead(self) -> str | None:
@@ -76,7 +76,7 @@ def rank(protocol: Protocol, task: Task, rows: Sequence[Row]) -> Board:
     def loss(row: Row) -> float:
         return float("inf") if row.score is None else sign * float(f"{row.score:.{EQUAL_DIGITS}g}")
 
-    rows = sorted(rows, key=lambda row: (loss(row), row.record.id))
+    rows = sorted(rows, key=lambda row: (loss(row), bool(row.copy_of), row.record.id))
     losses = [loss(row) for row in rows if not row.reasons]
     ranked = [
         replace(row, rank=bisect_left(losses, loss(row)) + 1, interval=score_interval(row.scored, task.headline.id))

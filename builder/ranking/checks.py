@@ -16,7 +16,7 @@ def checked(board: Board) -> Board:
     weights = Counter(model for row in board.rows if row.receipt for model in row.receipt.models.items())
     alike = defaultdict(list)
     for row in board.rows:
-        for fingerprint in _fingerprints(row):
+        for fingerprint in row.fingerprints:
             alike[fingerprint].append(row)
 
     def flagged(row: Row) -> Row:
@@ -27,14 +27,11 @@ def checked(board: Board) -> Board:
     return replace(board, ranked=ranked, unranked=unranked, flags=tuple(_ids_in_train(board)))
 
 
-def _fingerprints(row: Row) -> list[str]:
-    return sorted(set(filter(None, row.scored.fingerprints.values()))) if row.scored else []
-
-
 def _identical(row: Row, alike: Mapping[str, Sequence[Row]]) -> Iterator[Flag]:
-    twins = {twin.record.id: twin for fingerprint in _fingerprints(row) for twin in alike[fingerprint][:50]}
+    twins = {twin.record.id: twin for fingerprint in row.fingerprints for twin in alike[fingerprint][:50]}
     if names := [f"{twin.record.method.name} ({key})" for key, twin in twins.items() if key != row.record.id]:
-        yield Flag(IDENTICAL, f"Its outputs are identical to those of {listed(names, most=3)}.")
+        first = f" The record {row.copy_of} was here first." if row.copy_of else ""
+        yield Flag(IDENTICAL, f"Its outputs are identical to those of {listed(names, most=3)}.{first}")
 
 
 def _below_baseline(row: Row, board: Board) -> Iterator[Flag]:

@@ -34,9 +34,11 @@ class Row:
     reasons: tuple[str, ...] = ()  # why it has no rank; a row without any is ranked
     receipt: Receipt | None = None
     holds: tuple[str, ...] = ()  # those of the reasons that are someone's decision
+    is_withheld: bool = False
     level: Level = field(default_factory=Level)
     is_outdated: bool = False  # an earlier release made its receipt
     # Set by ranking:
+    copy_of: str | None = None  # the id of an earlier row with the same outputs
     flags: tuple[Flag, ...] = ()
     rank: int | None = None
     rank_range: tuple[int, int] | None = None
@@ -63,6 +65,10 @@ class Row:
     def scored(self) -> Scored | None:
         """What was recomputed, if anything was."""
         return self.receipt.findings if self.receipt and isinstance(self.receipt.findings, Scored) else None
+
+    @property
+    def fingerprints(self) -> list[str]:
+        return sorted(set(filter(None, self.scored.fingerprints.values()))) if self.scored else []
 
     @property
     def claimed(self) -> Metrics:
@@ -129,7 +135,7 @@ def _differences(row: Row) -> Iterator[str]:
             if not metric.agree(claimed, recomputed):
                 shown = "undefined" if recomputed is None else metric.format(recomputed)
                 yield f"{prefix}{name} is claimed as {metric.format(claimed)}, and recomputed as {shown}."
-    if row.record.n_runs not in (None, row.n_runs):
+    if row.record.n_runs not in (None, row.n_runs, row.scored and len(row.scored.fingerprints)):
         yield f"n_runs is claimed as {row.record.n_runs}, and the outputs hold {row.n_runs}. {RUN_FOLDERS}"
 
 
@@ -152,5 +158,7 @@ def record_rows(record: Record, verifier: Verifier, keys: Collection[str] | None
         reason = withheld.get(row.entry.key) or withheld.get(record.key)
         holds = [f"The maintainers withhold its rank: {reason}"] if reason else []
         holds += [f"Withdrawn: {record.withdrawn}"] if record.withdrawn else []
-        rows[index] = replace(row, level=level, reasons=(*row.reasons, *holds), holds=tuple(holds))
+        rows[index] = replace(
+            row, level=level, reasons=(*row.reasons, *holds), holds=tuple(holds), is_withheld=bool(reason)
+        )
     return rows

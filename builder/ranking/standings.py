@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from builder.ranking.boards import Board, rank
 from builder.ranking.checks import checked
+from builder.ranking.copies import with_copies_marked
 from builder.ranking.rows import record_rows
 from builder.verification.findings import Overlap, Yardstick
 from builder.verification.receipts import Receipt
@@ -28,7 +29,7 @@ def all_boards(verifier: Verifier, keys: Collection[str] | None = None) -> list[
         for task in protocol.tasks.values():
             if keys is None or f"{protocol.version}/{task.id}" in keys:
                 board = replace(
-                    rank(protocol, task, rows[f"{protocol.version}/{task.id}"]),
+                    rank(protocol, task, with_copies_marked(rows[f"{protocol.version}/{task.id}"], repository.history)),
                     best_possible=_findings(verifier, verifier.best_possible(protocol, task), Yardstick),
                     baseline=_findings(verifier, verifier.baseline(protocol, task), Yardstick),
                     overlap=_findings(verifier, verifier.overlap(protocol, task), Overlap),

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from builder.records.history import History
 from builder.records.load import read_record
 from builder.records.model import NO_PROTOCOL, Record
 from scoring.errors import InputError, quoted, suggestion
@@ -14,7 +15,9 @@ from scoring.readers.documents import documents_under, read_document
 from scoring.readers.schemas import schema_problems
 
 WITHHELD = "records/_withheld.yaml"
-WITHHELD_SCHEMA = {"additionalProperties": {"type": "string"}}
+WITHHELD_SCHEMA = {
+    "additionalProperties": {"type": "string", "pattern": r"\S", "description": "a reason to show on the row"}
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Repository:
     catalogue: Catalogue
     records: list[Record]
     withheld: dict[str, str]  # the public reason, by '<dataset>/<id>' or '<dataset>/<id>/<task>'
+    history: History
 
     def entries(self, record: Record) -> list[Entry]:
         """The rows of a record. One that names no usable version or task appears under the dataset's first."""
@@ -72,7 +76,11 @@ class Repository:
         raise InputError(f"There is no record {quoted(name)}. {suggestion(name, {r.id for r in self.records})}")
 
     def problems(self) -> list[str]:
-        problems = [*self.catalogue.problems, *(problem for record in self.records for problem in record.problems)]
+        return [*self.maintainers_problems(), *(problem for record in self.records for problem in record.problems)]
+
+    def maintainers_problems(self) -> list[str]:
+        """Those that stop a build: with a faulty protocol or list of withheld ranks, the boards would be wrong."""
+        problems = list(self.catalogue.problems)
         keys = {key for record in self.records for entry in self.entries(record) for key in (record.key, entry.key)}
         for key in sorted(self.withheld.keys() - keys):
             problems.append(f"{WITHHELD}: there is no row {quoted(key)}. {suggestion(key, keys)}")
@@ -92,12 +100,12 @@ def read_repository(root: Path) -> Repository:
     withheld = {}
     try:
         if (root / WITHHELD).exists():
-            document = read_document(root / WITHHELD, WITHHELD)
+            document = read_document(root / WITHHELD, WITHHELD, keep_empty=True)
             catalogue.problems.extend(schema_problems(document, WITHHELD_SCHEMA, WITHHELD))
             withheld = document
     except InputError as error:
         catalogue.problems.extend(error.problems)
-    return Repository(root, catalogue, records, withheld)
+    return Repository(root, catalogue, records, withheld, History(root))
 
 
 def writable_root(root: Path | None) -> Path:

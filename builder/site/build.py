@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ase.data.colors import jmol_colors
 
 from builder.contributing.git import checked_out
 from builder.records import load as record_files
+from builder.records.history import History
 from builder.records.repository import read_repository
 from builder.site import edition as editions
 from builder.site.downloads import downloads
@@ -67,8 +69,8 @@ def write_tree(root: Path, tree: Path, *, fetch: bool, options: Options | None =
     """
     edition = editions.at(root, at) if at else editions.working_tree(root)
     with checked_out(root, edition.commit) if at else nullcontext(root) as source:
-        repository = read_repository(source)
-        raise_problems(repository.catalogue.problems)
+        repository = replace(read_repository(source), history=History(root, edition.commit if at else None))
+        raise_problems(repository.maintainers_problems())
         if at and not repository.catalogue.cards:
             raise InputError(f"There are no protocols in {edition}. Name a later commit.")
         config = _config(source)

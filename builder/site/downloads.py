@@ -9,6 +9,7 @@ from builder.ranking.boards import Board
 from builder.ranking.rows import Row
 from builder.site import latex
 from builder.site.model import Site
+from builder.text import CONTROLS
 from builder.verification.receipts import as_json
 from scoring.readers.tables import format_table
 
@@ -59,7 +60,7 @@ def _row(row: Row) -> dict[str, Any]:
     method, interval = row.record.method, row.interval
     return {
         "id": row.record.id,
-        "name": method.name,
+        "name": CONTROLS.sub("", method.name),
         "method": method.id,
         "type": method.type,
         "rank": row.rank,

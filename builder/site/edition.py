@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.contributing.git import git
+from builder.verification import receipts
 from scoring.errors import InputError
 
 SOURCES = ("protocols", "records", "data", "docs", "site_src", "mkdocs.yml")  # what a site is made from
+NOT_RECEIPTS = f":(exclude){receipts.FOLDER}"  # they follow from the rest
 # A remote on the web or over SSH, as host and path. A user's name and password are left behind.
 REMOTE = re.compile(
     r"(?:https?://(?:[^/]*@)?([\w.:-]+)/|(?:ssh://)?\w+@([\w.-]+)(?::\d+/|[:/]))([\w./-]+?)(?:\.git)?/?"
@@ -35,7 +37,7 @@ def working_tree(root: Path) -> Edition:
     """A board that merely lies inside another project's clone does not take that project's commit."""
     with suppress(InputError):
         if git(root, "ls-files", "--", "protocols"):
-            changes = git(root, "status", "--porcelain", "--", *SOURCES, GIT_OPTIONAL_LOCKS="0")
+            changes = git(root, "status", "--porcelain", "--", *SOURCES, NOT_RECEIPTS, GIT_OPTIONAL_LOCKS="0")
             return Edition(*_commit_and_date(root, "HEAD"), bool(changes), _repository_url(root))
     return Edition(repository_url=_workflows_repository())
 

@@ -17,7 +17,7 @@ from builder.verification.verifier import Verifier
 
 @dataclass(frozen=True)
 class MethodPage:
-    records: list[tuple[Record, list[Row]]]  # first the record that the method is named after
+    records: list[tuple[Record, list[Row]]]  # the oldest first, whose text the page has
 
     @property
     def method(self) -> Method:
@@ -66,6 +66,8 @@ def gather(verifier: Verifier, config: Mapping[str, Any], edition: Edition) -> S
     methods: dict[str, MethodPage] = {}
     for record in sorted(verifier.repository.records, key=lambda record: record.id != record.method.id):
         methods.setdefault(record.method.id, MethodPage([])).records.append((record, rows[record.path]))
+    for page in (page for page in methods.values() if page.records[1:]):
+        page.records.sort(key=lambda pair: verifier.repository.history.of_record(pair[0]))
     # MkDocs' own repo_url would make every page call GitHub's API.
     repository_url = config.get("extra", {}).get("repository") or edition.repository_url
     return Site(

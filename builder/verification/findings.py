@@ -22,7 +22,7 @@ class Scored:
     plots: Sequence[Plot] = ()
     verdicts: Mapping[str, Sequence[Verdict]] = field(default_factory=dict)  # by run
     breakdowns: Mapping[str, Mapping[str, Metrics]] = field(default_factory=dict)
-    fingerprints: Mapping[str, str] = field(default_factory=dict)  # by run; equal for outputs that say the same
+    fingerprints: Mapping[str, str] = field(default_factory=dict)  # by run, and empty for one that repeats another
     # The headline's interval is made from one of these:
     replicates: Sequence[float] | None = None
     count: Count | None = None

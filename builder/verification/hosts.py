@@ -1,21 +1,29 @@
-"""Which files an address stands for: a GitHub folder, a Zenodo record, a Hugging Face folder, or just one."""
+"""Which files an address stands for: a folder on GitHub or Hugging Face, a record of Zenodo or Figshare, or one."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from scoring.errors import InputError, UnavailableError
 
 GITHUB_API = "https://api.github.com"
 GITHUB_FILES = "https://raw.githubusercontent.com"
+GITHUB_LARGE_FILES = "https://media.githubusercontent.com/media"
+FIGSHARE_API = "https://api.figshare.com/v2"
+FIGSHARE_FILES = "https://ndownloader.figshare.com/files"
 ZENODO = "https://zenodo.org"
 HUGGING_FACE = "https://huggingface.co"
 HUGGING_FACE_PAGE = 1_000  # entries in one answer
 
 GITHUB_PAGE = re.compile(r"github\.com/([\w.-]+/[\w.-]+)/(tree|blob)/([^/]+)/?(.*)")
-ZENODO_PAGE = re.compile(r"(?:zenodo\.org/records?/|doi\.org/10\.5281/zenodo\.)(\d+)")
+ZENODO_PAGE = re.compile(r"(?:zenodo\.org/records?/|(?:(?:dx\.)?doi\.org|zenodo\.org/doi)/10\.5281/zenodo\.)(\d+)")
+FIGSHARE_PAGE = re.compile(
+    r"(?:(?:[\w-]+\.)?figshare\.com/articles/(?:[^/]+/){0,2}?|(?:dx\.)?doi\.org/10\.6084/m9\.figshare\.)(\d+)(?:(?:/|\.v)(\d+))?"
+)
+FIGSHARE_FILE = re.compile(r"(?:[\w-]+\.)?figshare\.com/ndownloader/files/(\d+)")
+COMMIT = re.compile("[0-9a-f]{40}")
 HUGGING_FACE_VIEW = re.compile(r"huggingface\.co/(datasets/)?([\w.-]+/[\w.-]+)/(tree|blob)/([^/]+)/?(.*)")
 
 ReadJson = Callable[[str], Any]
@@ -31,14 +39,48 @@ class RemoteFile:
     key: str | None = None
 
 
-def list_files(url: str, read_json: ReadJson) -> list[RemoteFile]:
+def _page(url: str) -> str:
     parts = urlsplit(url)
-    page = parts.netloc.lower().removeprefix("www.") + unquote(parts.path).rstrip("/")
+    return parts.netloc.lower().removeprefix("www.") + unquote(parts.path).rstrip("/")
+
+
+def names_a_commit(url: str) -> bool:
+    """Whether the address itself fixes the bytes."""
+    match = GITHUB_PAGE.fullmatch(_page(url))
+    return bool(match and COMMIT.fullmatch(match[3]))
+
+
+def direct_address(url: str) -> str:
+    """Figshare's own links to files answer a script with nothing."""
+    return f"{FIGSHARE_FILES}/{match[1]}" if (match := FIGSHARE_FILE.fullmatch(_page(url))) else url
+
+
+def at_commit(url: str, read_json: ReadJson) -> str:
+    """A link to a branch of GitHub or Hugging Face, as a link to the commit that the branch is at now."""
+    try:
+        if (match := GITHUB_PAGE.fullmatch(_page(url))) and not COMMIT.fullmatch(match[3]):
+            repository, view, branch, folder = match.groups()
+            commit = read_json(f"{GITHUB_API}/repos/{repository}/commits/{quote(branch)}")["sha"]
+            return f"https://github.com/{repository}/{view}/{commit}/{quote(folder)}"
+        if (match := HUGGING_FACE_VIEW.fullmatch(_page(url))) and not COMMIT.fullmatch(match[4]):
+            section, repository, view, branch, folder = match.groups("")
+            commit = read_json(f"{HUGGING_FACE}/api/{section or 'models/'}{repository}/revision/{quote(branch)}")["sha"]
+            return f"https://huggingface.co/{section}{repository}/{view}/{commit}/{quote(folder)}"
+    except (ValueError, KeyError, TypeError) as error:
+        raise UnavailableError(f"The host of {url} did not name the branch's commit. Try again later.") from error
+    return url
+
+
+def list_files(url: str, read_json: ReadJson) -> list[RemoteFile]:
+    """Empty files are left out, since an empty answer is taken for a busy host's."""
+    page = _page(url)
     try:
         if match := GITHUB_PAGE.fullmatch(page):
             files = _github(read_json, *match.groups())
         elif match := ZENODO_PAGE.fullmatch(page):
             files = _zenodo(read_json, match[1])
+        elif match := FIGSHARE_PAGE.fullmatch(page):
+            files = _figshare(read_json, match[1], match[2] or "", parse_qs(urlsplit(url).query).get("file"))
         elif match := HUGGING_FACE_VIEW.fullmatch(page):
             files = _hugging_face(read_json, *match.groups(""))
         else:
@@ -55,10 +97,8 @@ def _single(url: str) -> RemoteFile:
 
 
 def _github(read_json: ReadJson, repository: str, view: str, commit: str, folder: str) -> list[RemoteFile]:
-    if not re.fullmatch("[0-9a-f]{40}", commit):
-        raise InputError(
-            f"The GitHub address names {commit!r}, which can move. Press 'y' on that page for the address at a commit."
-        )
+    if not COMMIT.fullmatch(commit):
+        raise InputError(f"The GitHub address names {commit!r}, which can move. Run 'matboard pin' on the record.")
     base = f"{GITHUB_FILES}/{repository}/{commit}"
     if view == "blob":
         return [_single(f"{base}/{quote(folder)}")]
@@ -69,7 +109,7 @@ def _github(read_json: ReadJson, repository: str, view: str, commit: str, folder
     return [
         RemoteFile(f"{base}/{quote(entry['path'])}", entry["path"].removeprefix(prefix), git_blob=entry["sha"])
         for entry in tree["tree"]
-        if entry["type"] == "blob" and entry["path"].startswith(prefix)
+        if entry["type"] == "blob" and entry["path"].startswith(prefix) and entry.get("size") != 0
     ]
 
 
@@ -77,6 +117,15 @@ def _zenodo(read_json: ReadJson, number: str) -> list[RemoteFile]:
     return [
         RemoteFile(entry["links"]["self"], entry["key"], md5=entry["checksum"].removeprefix("md5:"))
         for entry in read_json(f"{ZENODO}/api/records/{number}")["files"]
+        if entry.get("size") != 0
+    ]
+
+
+def _figshare(read_json: ReadJson, article: str, version: str, chosen: list[str] | None) -> list[RemoteFile]:
+    return [
+        RemoteFile(f"{FIGSHARE_FILES}/{entry['id']}", entry["name"], md5=entry.get("computed_md5") or None)
+        for entry in read_json(f"{FIGSHARE_API}/articles/{article}{version and f'/versions/{version}'}")["files"]
+        if (not chosen or str(entry["id"]) in chosen) and entry.get("size") != 0
     ]
 
 
@@ -98,5 +147,5 @@ def _hugging_face(
             git_blob=None if entry.get("lfs") else entry["oid"],
         )
         for entry in entries
-        if entry["type"] == "file"
+        if entry["type"] == "file" and entry.get("size") != 0
     ]

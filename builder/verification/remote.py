@@ -2,23 +2,30 @@
 
 import hashlib
 import json
+import os
 import posixpath
+import re
 import shutil
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from builder.records.model import Artifact, PinnedFile
+from builder.records.model import Artifact, PinnedFile, is_remote
+from builder.verification import hosts
 from builder.verification.archives import is_archive, unpack
 from builder.verification.hosts import RemoteFile, list_files
 from scoring import limits
 from scoring.data.download import download
 from scoring.data.sources import find_local, mirror_path, require_match
 from scoring.errors import InputError, UnavailableError, blaming_input, quoted, suggestion
-from scoring.files import inside
+from scoring.files import inside, sha256
 from scoring.protocols.data import Location
 from scoring.readers.text import is_clutter
+
+LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
+PROSE = re.compile(r"(?i)(readme|licen[cs]e|citation)(\.\w+)?")
 
 
 class _Fetcher:
@@ -32,48 +39,86 @@ class _Fetcher:
 
     def save(self, file: RemoteFile, path: Path) -> None:
         location = Location(file.url, file.sha256, file.git_blob)
-        is_pinned = bool(file.sha256 or file.git_blob)
-        local = find_local([location]) if is_pinned else None
+        has_pin = bool(file.sha256 or file.git_blob)
+        local = find_local([location]) if has_pin else None
         path.parent.mkdir(parents=True, exist_ok=True)
         if copy := local[1] if local else mirror_path(file.url):
             shutil.copyfile(copy, path)
-        elif self.fetch:
-            limit = min(self.bytes_left, limits.file_bytes(file.path))
-            download(file.url, path, limit=limit, deadline=self.deadline, public_only=True)
         else:
-            raise UnavailableError(f"{file.url} is held elsewhere, and --fetch was not given.")
+            self._download(hosts.direct_address(file.url), path)
+        if checksum := _large_file_checksum(file.url, path):
+            if file.git_blob or (file.sha256 and file.sha256 != checksum):  # git's blob is the pointer
+                require_match(location, path)
+            location, has_pin = Location(file.url, checksum), True
+            self._download(hosts.GITHUB_LARGE_FILES + file.url.removeprefix(hosts.GITHUB_FILES), path)
         self.bytes_left -= path.stat().st_size
-        if is_pinned:
+        if has_pin:
             require_match(location, path)
         if file.md5 and hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() != file.md5:
             raise UnavailableError(f"{file.url} does not have the checksum that its host lists. Try again later.")
+
+    def _download(self, url: str, path: Path) -> None:
+        if not self.fetch:
+            raise UnavailableError(f"{url} is held elsewhere, and --fetch was not given.")
+        token = os.environ.get("GITHUB_TOKEN") if url.startswith(f"{hosts.GITHUB_API}/repos/") else None
+        limit = min(self.bytes_left, limits.file_bytes(path.name))
+        download(url, path, limit=limit, deadline=self.deadline, public_only=True, token=token)
 
     def read_json(self, url: str) -> Any:
         self.save(RemoteFile(url, "listing"), path := self.scratch / "listing")
         return json.loads(path.read_bytes())
 
 
+def _large_file_checksum(url: str, path: Path) -> str | None:
+    """That of the real file, if GitHub served a Git LFS pointer to it."""
+    is_small = url.startswith(f"{hosts.GITHUB_FILES}/") and path.stat().st_size < 1024
+    match = LFS_POINTER.match(path.read_bytes()) if is_small else None
+    return match[1].decode() if match else None
+
+
+def is_pinned(artifact: Artifact) -> bool:
+    """Whether the record alone fixes the bytes of its outputs."""
+    return not isinstance(artifact, str) or not is_remote(artifact) or hosts.names_a_commit(artifact)
+
+
+def pinned(url: str) -> str | list[dict[str, str]]:
+    """An artifact that stands for the bytes which an address serves now."""
+    with tempfile.TemporaryDirectory() as scratch:
+        fetcher = _Fetcher(Path(scratch), fetch=True)
+        if is_pinned(url := hosts.at_commit(url, fetcher.read_json)):
+            return url
+        saved = _saved(list_files(url, fetcher.read_json), fetcher)
+        return [{"url": file.url, "sha256": sha256(path), "path": file.path} for file, path in saved.items()]
+
+
 def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool) -> Path:
     """Fetch into `scratch`, unpack a lone archive, and return the folder that holds the files."""
     fetcher = _Fetcher(scratch, fetch)
     files = list_files(artifact, fetcher.read_json) if isinstance(artifact, str) else _pinned_files(artifact)
-    if len(files) > limits.FILES:
-        raise InputError(f"The address holds more than {limits.FILES:,} files. Link only the outputs' folder.")
-    folder = scratch / "files"
-    for file in files:
-        path = inside(folder, file.path)
-        if path.exists() or path == folder or any(parent.is_file() for parent in path.parents):
-            raise InputError(f"Two files would be saved as {quoted(file.path)}. Give each its own 'path'.")
-        fetcher.save(file, path)
-        if file.key:
-            _keep_lines(path, file.key)
-    if len(files) == 1 and is_archive(path):
-        unpack(path, folder := scratch / "unpacked")
+    folder, paths = scratch / "files", list(_saved(files, fetcher).values())
+    if len(paths) == 1 and is_archive(paths[0]):
+        unpack(paths[0], folder := scratch / "unpacked")
     while len(children := [child for child in folder.glob("*") if not is_clutter(child.name)]) == 1:
         if not children[0].is_dir() or children[0].name.startswith("run-"):
             break
         folder = children[0]  # archives usually wrap their content in one folder
     return folder
+
+
+def _saved(files: list[RemoteFile], fetcher: _Fetcher) -> dict[RemoteFile, Path]:
+    """A deposit's README and licence are left where they are."""
+    if len(files) > limits.FILES:
+        raise InputError(f"The address holds more than {limits.FILES:,} files. Link only the outputs' folder.")
+    folder, saved = fetcher.scratch / "files", {}
+    wanted = [file for file in files if not PROSE.fullmatch(file.path)]
+    for file in wanted if len(wanted) == 1 else files:
+        saved[file] = path = inside(folder, file.path)
+        if path.exists() or path == folder or any(parent.is_file() for parent in path.parents):
+            raise InputError(f"Two files would be saved as {quoted(file.path)}. Give each its own 'path'.")
+        fetcher.save(file, path)
+        if file.key:
+            _keep_lines(path, file.key)
+    return saved
 
 
 def _keep_lines(path: Path, key: str) -> None:

@@ -48,6 +48,9 @@ class Subject(ABC):
         """If so, its relaxations and prescreens are the jobs. If not, the whole of it is one job."""
         return False
 
+    def is_costly(self) -> bool:
+        return self.uses_potential()
+
     def has_inputs_of(self, receipt: Receipt) -> bool:
         """Whether the receipt is about these outputs, claims, data and settings."""
         if receipt.format == 1:
@@ -93,6 +96,9 @@ class RowScores(Subject):
             super().binding(), claims=digest([*self._claims(), self.entry.recorded_options]), outputs=digest(outputs)
         )
 
+    def is_costly(self) -> bool:
+        return self.uses_potential() or is_remote(self.entry.record.artifacts[self.task.id])
+
     def _claims(self) -> list[object]:
         record = self.entry.record
         return [record.results.get(self.task.id, {}), record.spread.get(self.task.id, {}), record.n_runs]
@@ -112,7 +118,7 @@ class RowScores(Subject):
         try:
             with outputs_folder(self.entry, fetch=self.data.fetch) as folder:
                 files = artifacts.checksums(folder, report_names(kind))
-                runs = score_runs(self.task, self.data, find_runs(kind, folder), options)
+                runs = score_runs(self.task, self.data, paths := find_runs(kind, folder), options)
                 unscored = unscored_folders(kind, folder)
         except InputError as error:
             return Receipt(bound, Refused(str(error).splitlines()), files)
@@ -120,6 +126,7 @@ class RowScores(Subject):
         models = {name: checksum for scores in runs.values() for name, checksum in scores.models.items()}
         libraries = {name: version for scores in runs.values() for name, version in scores.libraries.items()}
         scored = summarised(runs, self.entry.protocol.seed)
+        scored = replace(scored, fingerprints=dict.fromkeys(paths, "") | dict(scored.fingerprints))
         scored = veiled(scored, self.task) if self.task.is_secret else scored
         return Receipt(bound, replace(scored, warnings=[*scored.warnings, *unscored]), files, models, libraries)
 

@@ -15,7 +15,7 @@ from builder.verification.receipts import Receipt, read_receipt, write_receipt
 from builder.verification.subjects import Baseline, BestPossible, RowScores, SplitOverlap, Subject
 from scoring import __version__
 from scoring.data.dataset import Dataset
-from scoring.errors import MatboardError
+from scoring.errors import MatboardError, UnavailableError
 from scoring.files import cache_folder, digest, inside
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.abilities import HasBaseline, HasBestPossible
@@ -33,6 +33,7 @@ class Verifier:
         self.repository = repository
         self.fetch = fetch
         self.options = options or Options()
+        self.is_frugal = False  # if set, what needs a download or a potential stays pending
         self._data: dict[tuple[str, str], Dataset] = {}
         self._rescored: dict[str, Outcome] = {}
         self._committed: dict[str, Receipt | None] = {}
@@ -157,7 +158,10 @@ class Verifier:
 
     def best_known(self, subject: Subject) -> Outcome:
         """A receipt that is committed, cached or made now. Failing that, an earlier release's, or why there is none."""
-        outcome = self._rescored.get(subject.key) or self._current_receipt(subject) or self._rescore_into_cache(subject)
+        outcome = self._rescored.get(subject.key) or self._current_receipt(subject)
+        if not outcome and self.is_frugal and subject.is_costly():
+            outcome = UnavailableError("It was not scored for this report.")
+        outcome = outcome or self._rescore_into_cache(subject)
         if not isinstance(outcome, Receipt):
             return self.committed_receipt(subject) or outcome
         return (

@@ -3,22 +3,27 @@
 import http.client
 import ipaddress
 import logging
+import math
 import os
 import socket
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from scoring import __version__, limits
-from scoring.errors import InputError, UnavailableError
+from scoring.errors import BusyError, InputError, UnavailableError
 from scoring.files import replacing
 
 log = logging.getLogger(__name__)
 RETRY_PAUSES_S = (1.0, 4.0)
+LONGEST_WAIT_S = 120.0
 SILENCE_S = 30.0
 
 
@@ -42,10 +47,12 @@ def download(
     limit: int = limits.FILE_BYTES,
     deadline: float | None = None,
     public_only: bool = False,
+    token: str | None = None,
 ) -> None:
     """Save `url` as `path`, which appears only once the file is whole and has passed `check`.
 
-    `public_only` is for addresses that strangers supply. `deadline` is on the clock of time.monotonic.
+    `public_only` is for addresses that strangers supply. `deadline` is on the clock of time.monotonic. A `token` goes
+    to this address alone, and follows no redirect.
     """
     if is_offline():
         raise UnavailableError(f"{url} was not downloaded, because MATBOARD_OFFLINE is set.")
@@ -53,12 +60,17 @@ def download(
     for pause in (*RETRY_PAUSES_S, None):
         try:
             with replacing(path) as partial:
-                _transfer(url, partial, limit, deadline, public_only)
+                _transfer(url, partial, limit, deadline, public_only, token)
                 check(partial)
             return
         except (OSError, http.client.HTTPException, ValueError) as error:
             cause = str(getattr(error, "reason", error))
             is_final = isinstance(error, ValueError | http.client.InvalidURL) or time.monotonic() > deadline
+            if (wait := _wait_asked(error)) is not None:
+                if pause is None or wait > min(LONGEST_WAIT_S, deadline - time.monotonic()):
+                    raise BusyError(f"The host of {url} is busy, or limits its requests. Try again later.") from error
+                time.sleep(max(pause, wait))
+                continue
             if isinstance(error, urllib.error.HTTPError):
                 cause, is_final = f"HTTP {error.code}", error.code < 500 and error.code not in (408, 429)
             if pause is None or is_final:
@@ -67,11 +79,29 @@ def download(
             time.sleep(pause)
 
 
-def _transfer(url: str, path: Path, limit: int, deadline: float, public_only: bool) -> None:
+class _EmptyAnswer(ConnectionError):
+    """Some hosts answer a script with nothing at all."""
+
+
+def _wait_asked(error: Exception) -> float | None:
+    """How long a host wants us to wait, if that is what its answer means."""
+    if not isinstance(error, urllib.error.HTTPError):
+        return 0.0 if isinstance(error, _EmptyAnswer) else None
+    if after := error.headers.get("Retry-After", "").strip():
+        with suppress(ValueError):
+            return float(int(after)) if after.isdecimal() else parsedate_to_datetime(after).timestamp() - time.time()
+    if error.headers.get("X-RateLimit-Remaining") == "0":
+        return math.inf
+    return 0.0 if error.code == 429 else None
+
+
+def _transfer(url: str, path: Path, limit: int, deadline: float, public_only: bool, token: str | None) -> None:
     from tqdm import tqdm
 
     address = quote(url, safe="%/:=&?~#+!$,;'@()*[]")
     request = urllib.request.Request(address, headers={"User-Agent": f"matboard/{__version__}"})
+    if token:
+        request.add_unredirected_header("Authorization", f"Bearer {token}")
     too_large = InputError(f"{url} exceeds the size limit, with {limit / limits.MB:.0f} MB allowed. Link less data.")
     with _opener(public_only).open(request, timeout=SILENCE_S) as response, path.open("wb") as file:
         announced = response.length
@@ -87,6 +117,8 @@ def _transfer(url: str, path: Path, limit: int, deadline: float, public_only: bo
                     raise TimeoutError(f"not finished within {limits.DOWNLOAD_SECONDS} s")
         if announced is not None and file.tell() < announced:
             raise ConnectionError(f"truncated after {file.tell():,} of {announced:,} bytes")
+        if not file.tell() or response.status == HTTPStatus.ACCEPTED:
+            raise _EmptyAnswer
     with path.open("rb") as saved:
         if saved.read(512).lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype html", b"<html")):
             raise UnavailableError(f"{url} is an HTML page, not the file. Use the direct download address.")

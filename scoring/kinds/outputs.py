@@ -67,6 +67,8 @@ def find_runs(kind: TaskKind, folder: Path) -> dict[str, Path]:
     runs = {path.name: path for path in run_folders(kind, folder)}
     if runs and any((folder / name).exists() for name in names):
         raise InputError(f"The outputs folder has both a {kind.output} file and run-* folders. Keep one or the other.")
+    if odd := [name for name in runs if not name.isprintable()]:
+        raise InputError(f"The name of the run folder {odd[0]!a} is not plain UTF-8 text. Rename it.")
     files = {}
     for run, place in (runs or {"": folder}).items():
         found = [name for name in names if (place / name).is_file()]

@@ -1,0 +1,117 @@
+"""The hosts of outputs, as their documentation describes them, on a loopback server."""
+
+import hashlib
+import json
+
+import pytest
+
+from builder.verification import hosts
+from tests.boards import TASK
+from tests.test_remote import COMMIT, row, zipped
+
+
+@pytest.fixture
+def services(server, monkeypatch):
+    for name in (
+        "GITHUB_API",
+        "GITHUB_FILES",
+        "GITHUB_LARGE_FILES",
+        "FIGSHARE_API",
+        "FIGSHARE_FILES",
+        "ZENODO",
+        "HUGGING_FACE",
+    ):
+        monkeypatch.setattr(hosts, name, f"{server.url}/{name.lower()}")
+    return server
+
+
+def answer(value):
+    return json.dumps(value).encode()
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://figshare.com/ndownloader/files/7",
+        "https://figshare.com/articles/dataset/A_title/12",
+        "https://figshare.com/articles/dataset/A_title/12/3?file=7",
+        "https://doi.org/10.6084/m9.figshare.12.v3",
+        "https://dx.doi.org/10.5281/zenodo.12",
+        "https://zenodo.org/doi/10.5281/zenodo.12",
+    ],
+)
+def test_deposits_with_an_archive_and_a_readme(toy, services, address):
+    archive = zipped({"out/predictions.csv": toy.predictions()})
+    article = answer({"files": [{"id": 7, "name": "out.zip"}, {"id": 8, "name": "README.md"}]})
+    link = {
+        "links": {"self": f"{services.url}/figshare_files/7"},
+        "checksum": f"md5:{hashlib.md5(archive).hexdigest()}",
+    }
+    services.routes = {
+        "/figshare_files/7": archive,
+        f"/figshare_api/articles/12{'/versions/3' if '3' in address[-8:] else ''}": article,
+        "/zenodo/api/records/12": answer({"files": [link | {"key": "out.zip"}, link | {"key": "README.md"}]}),
+    }
+    assert row(toy, address).score == 0.5
+
+
+def test_a_branch_becomes_a_commit_and_a_pointer_its_file(toy, services, cli, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "made-up")
+    content, tokens = toy.predictions().encode(), {}
+    checksum = hashlib.sha256(content).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{checksum}\nsize 9\n".encode()
+    blob = hashlib.sha1(b"blob %d\0" % len(pointer) + pointer).hexdigest()
+    bodies = {
+        "/github_api/moved": answer({"sha": COMMIT}),
+        f"/github_api/repos/o/r/git/trees/{COMMIT}?recursive=1": answer(
+            {"truncated": False, "tree": [{"path": "out/p.csv", "type": "blob", "sha": blob}]}
+        ),
+        f"/github_files/o/r/{COMMIT}/out/p.csv": pointer,
+        f"/github_large_files/o/r/{COMMIT}/out/p.csv": content,
+    }
+
+    def serve(request):
+        tokens[request.path] = request.headers["Authorization"]
+        request.answer(200, bodies[request.path])
+
+    services.routes = dict.fromkeys(bodies, serve)
+    services.routes["/github_api/repos/o/r/commits/main"] = lambda x: x.answer(301, Location="/github_api/moved")
+    assert cli("submit", "--url", "https://github.com/o/r/tree/main/out", "--name", "a").code == 0
+    found = toy.rows(fetch=True)["a"]
+    assert found.record.artifacts[TASK] == f"https://github.com/o/r/tree/{COMMIT}/out" and found.score == 0.5
+    assert list(tokens.values()) == [None, "Bearer made-up", None, None]
+
+
+def test_a_branch_of_hugging_face_is_pinned(toy, services, cli):
+    services.routes = {
+        "/hugging_face/api/models/o/r/revision/main": answer({"sha": COMMIT}),
+        f"/hugging_face/o/r/resolve/{COMMIT}/p.csv": toy.predictions().encode(),
+    }
+    assert cli("submit", "--url", "https://huggingface.co/o/r/blob/main/p.csv", "--name", "a").code == 0
+    (file,) = toy.rows()["a"].record.artifacts[TASK]
+    assert COMMIT in file.url and file.sha256
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {"Retry_After": 3600}), (403, {"X_RateLimit_Remaining": 0}), (202, {}), (200, {})]
+)
+def test_a_busy_host_is_no_dead_link(toy, server, cli, status, headers):
+    server.routes["/p.csv"] = toy.predictions().encode()
+    toy.add("kept", artifacts={TASK: f"{server.url}/p.csv"})
+    cli("verify")
+    server.routes["/p.csv"] = lambda request: request.answer(status, **headers)
+    drift = cli("verify", "--drift")
+    assert drift.code == 0 and "was not checked" in drift.err
+    waiting = row(toy, f"{server.url}/p.csv")
+    assert waiting.state == "pending" and "Try again later" in waiting.reasons[0]
+
+
+def test_retry_after_is_heeded(toy, server, monkeypatch):
+    monkeypatch.setattr("time.sleep", (pauses := []).append)
+
+    def once(request):
+        server.routes["/p.csv"] = toy.predictions().encode()
+        request.answer(429, Retry_After=7)
+
+    server.routes["/p.csv"] = once
+    assert row(toy, f"{server.url}/p.csv").score == 0.5 and pauses == [7]
