@@ -1,8 +1,10 @@
 """The harness and the graders, with Inspect's scripted mock model. The potential is CHGNet, with small cells."""
 
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 from inspect_ai.log import list_eval_logs, read_eval_log
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
@@ -119,6 +121,24 @@ def test_the_command_asks_for_docker_unless_told_otherwise(root, cli, monkeypatc
     default, local = cli(*command), cli(*command, "--unsafe-local-sandbox")
     assert asked == ["docker", "local"] and default.code == 3 and "no key" in default.err
     assert "on this machine" in local.err and "on this machine" not in default.err
+
+
+def test_the_sandbox_has_no_network_unless_asked_and_keys_are_checked_first(root, cli, monkeypatch):
+    services = []
+
+    def stop(evaluation, *_, **__):
+        services.append(yaml.safe_load(Path(evaluation.sandbox.config).read_text())["services"]["default"])
+        raise RuntimeError("no key")
+
+    monkeypatch.setattr("inspect_ai.eval", stop)
+    monkeypatch.delenv("EXA_API_KEY", raising=False)
+    command = ["agent", "--root", root, "--model", "mockllm/model", "--out", root / "run"]
+    assert "needs EXA_API_KEY" in cli(*command, "--search", "exa").err and not services
+    cli(*command)
+    cli(*command, "--sandbox-stack", "scientific", "--sandbox-network")
+    assert [service.get("network_mode") for service in services] == ["none", None]
+    files = [Path(service["build"]["context"], service["build"]["dockerfile"]) for service in services]
+    assert ["scikit-learn" in file.read_text() for file in files] == [False, True]
 
 
 def test_graders_are_named_and_gate_nothing(root):

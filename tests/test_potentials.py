@@ -304,6 +304,17 @@ def test_chgnet_heeds_open_boundaries_and_takes_a_lone_atom():
         assert result["forces"] == pytest.approx(calculator.get_forces(atoms), abs=1e-4)
 
 
+def test_mace_is_told_the_charge_and_the_spin(small_mace):
+    from scoring.physics.worker._potentials import Mace
+
+    model, seen = Mace(str(small_mace), "", "cpu"), []
+    model.calculator.models[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    atoms = perovskite("Ba", "Zr", "O").to_ase_atoms()
+    atoms.info |= {"charge": -2.0, "spin": 3.0}
+    model.evaluate([atoms])
+    assert (seen[0]["total_charge"].item(), seen[0]["total_spin"].item()) == (-2, 3)
+
+
 def test_the_output_of_maces_own_evaluation_is_scored(small_mace, tmp_path):
     from mace.calculators import MACECalculator
 

@@ -25,8 +25,9 @@ def run(arguments: Namespace) -> int:
         log.warning("The model's code will run on this machine as you, with your files, keys and network in its reach.")
     folder = arguments.out or Path("runs", f"{task.id}-{datetime.now():%Y%m%d-%H%M%S}")
     sandbox = "local" if arguments.unsafe_local_sandbox else "docker"
+    choices = {"search": arguments.search, "stack": arguments.sandbox_stack, "network": arguments.sandbox_network}
     ledger = run_agent(
-        protocol, task, arguments.model, folder, sandbox=sandbox, search=arguments.search, python=arguments.mlip_python
+        protocol, task, arguments.model, folder, sandbox=sandbox, python=arguments.mlip_python, **choices
     )
     print(f"The run ended by {ledger.progress.ending}, after {len(ledger.progress.areas)} submissions. To record it:\n")
     print(f"    matboard submit {protocol.version} --task {task.id} --run-log {shlex.quote(str(ledger.path))}")

@@ -1,6 +1,7 @@
 """`matboard dft`"""
 
 import json
+import sys
 import tempfile
 from argparse import Namespace
 from dataclasses import replace
@@ -11,12 +12,14 @@ from builder.commands import scoring_options
 from builder.commands.prescreen import prescreened_task
 from runners.dft.espresso import Espresso
 from runners.dft.queue import work
-from scoring.errors import UsageError
+from scoring.errors import UnavailableError, UsageError
 from scoring.physics.symmetry import Crystal, symmetrised
 from scoring.readers.structures import read_structure
 
 
 def run(arguments: Namespace) -> int:
+    if sys.platform == "win32":
+        raise UnavailableError("'matboard dft' needs Linux or macOS. On Windows, run it under WSL.")
     espresso = Espresso(arguments.pseudo_dir, arguments.launch, arguments.cutoff_ry, arguments.k_spacing)
     if min(espresso.cutoff_ry, espresso.k_spacing) <= 0:
         raise UsageError("--cutoff-ry and --k-spacing must be above zero.")

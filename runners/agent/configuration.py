@@ -11,6 +11,7 @@ from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import read_document
 
 HERE = Path(__file__).parent
+DOCKERFILES = {"minimal": "Dockerfile", "scientific": "scientific.Dockerfile"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Configuration:
         return digest(asdict(self))
 
 
-def configure(protocol: Protocol, task: Task) -> Configuration:
+def configure(protocol: Protocol, task: Task, stack: str = "minimal") -> Configuration:
     harness, settings = read_document(HERE / "harness.yaml", "harness.yaml"), task.settings
     facts = {**settings, "description": protocol.card.description, "summary": task.summary}
     facts["equipment"] = json.dumps(settings.get("equipment"), indent=1)
@@ -41,5 +42,5 @@ def configure(protocol: Protocol, task: Task) -> Configuration:
         if settings.get("property_tools", True) or not tool.get("is_property_tool")
     }
     return Configuration(
-        messages, tools, harness["settings"] | {"sandbox": (HERE / "Dockerfile").read_text(encoding="utf-8")}
+        messages, tools, harness["settings"] | {"sandbox": (HERE / DOCKERFILES[stack]).read_text(encoding="utf-8")}
     )

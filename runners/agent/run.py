@@ -1,28 +1,33 @@
 """One run of one model. The loop is Inspect's own ReAct agent."""
 
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
 import inspect_ai
+import yaml
 from inspect_ai.agent import AgentPrompt, AgentState, react
 from inspect_ai.dataset import Sample
 from inspect_ai.model import Model
 from inspect_ai.tool import web_search
 from inspect_ai.util import sample_limits
 
-from runners.agent.configuration import HERE, configure
+from runners.agent.configuration import DOCKERFILES, HERE, configure
 from runners.agent.laboratory import Laboratory
 from runners.agent.ledger import Ledger
 from runners.agent.tools import make_tools
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError, UnavailableError
+from scoring.errors import InputError, UnavailableError, listed
+from scoring.files import cache_folder, digest, write_text
 from scoring.kinds.base import Options
 from scoring.kinds.pareto_discovery.gates import KnownGates, NovelGates
 from scoring.physics.potentials import Potential
 from scoring.protocols.model import Protocol, Task
 
 log = logging.getLogger(__name__)
+# Inspect looks for these only at the first search, when tokens have been spent.
+SEARCH_KEYS = {"tavily": ["TAVILY_API_KEY"], "exa": ["EXA_API_KEY"], "google": ["GOOGLE_CSE_ID", "GOOGLE_CSE_API_KEY"]}
 
 
 def run_agent(
@@ -34,11 +39,15 @@ def run_agent(
     sandbox: str,
     search: str | None,
     python: str | None,
+    stack: str = "minimal",
+    network: bool = False,
 ) -> Ledger:
     """`folder` becomes an outputs folder, with Inspect's transcript in a hidden subfolder."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose another --out, so that no run is overwritten.")
-    configuration, data = configure(protocol, task), Dataset(protocol, task)
+    if missing := [name for name in SEARCH_KEYS.get(search or "", ()) if not os.environ.get(name)]:
+        raise UnavailableError(f"--search {search} needs {listed(missing)}. Set it, or leave the search out.")
+    configuration, data = configure(protocol, task, stack), Dataset(protocol, task)
     if configuration.digest != task.settings.get("harness"):
         log.warning(
             "This harness is not the one that the protocol pins (its digest is %s). The run will be marked.",
@@ -57,9 +66,8 @@ def run_agent(
     potential = Potential(screened["prescreen"]["potential"], python)
     is_novel = "prescreen" in task.settings
     gates = NovelGates(task.settings, data, Options(python)) if is_novel else KnownGates(task.settings, data)
-    origin = {"model": str(model), "harness": configuration.digest, "sandbox": sandbox} | (
-        {"search": search} if search else {}
-    )
+    origin = {"model": str(model), "harness": configuration.digest, "sandbox": sandbox}
+    origin |= ({"search": search} if search else {}) | ({"network": "open"} if network else {})
     ledger = Ledger(folder, task.settings, gates, origin)
     laboratory = Laboratory(screened, data, potential, configuration.settings["most_entries"])
     laboratory.materials_project("H")  # and so must missing data
@@ -78,7 +86,7 @@ def run_agent(
             on_continue=on_continue,
             truncation=configuration.settings["truncation"],
         )
-        where = ("docker", str(HERE / "Dockerfile")) if sandbox == "docker" else sandbox
+        where = ("docker", str(_compose_file(stack, network))) if sandbox == "docker" else sandbox
         evaluation = inspect_ai.Task(
             [Sample(configuration.messages["opening"])], solver=agent, sandbox=where, name=task.id
         )
@@ -94,3 +102,15 @@ def run_agent(
         )
         raise UnavailableError(f"The run stopped early: {cause[:500]}", f"Every submission so far is in {ledger.path}.")
     return ledger
+
+
+def _compose_file(stack: str, network: bool) -> Path:
+    """Inspect's way to say which image a sandbox has, and whether it has a network."""
+    service = {
+        "build": {"context": str(HERE), "dockerfile": DOCKERFILES[stack]},
+        "init": True,
+        "command": "tail -f /dev/null",
+    } | ({} if network else {"network_mode": "none"})
+    path = cache_folder() / "sandboxes" / digest(service)[:16] / "compose.yaml"
+    write_text(path, yaml.safe_dump({"services": {"default": service}}))
+    return path

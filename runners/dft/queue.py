@@ -1,6 +1,5 @@
 """The DFT queue. The run log is the queue and each job's folder is its state, so a restart loses nothing."""
 
-import fcntl
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,6 +29,8 @@ def work(
 
 
 def _job(espresso: Espresso, kappa: dict[str, Any] | None, retry: bool, line: Submission) -> dict[str, Any]:
+    import fcntl  # which Windows lacks
+
     assert line.cif and line.dft
     line.dft.mkdir(parents=True, exist_ok=True)
     with (line.dft / ".lock").open("w") as lock:

@@ -112,6 +112,8 @@ class ParetoDiscovery(
             )
         if any(line.fields.get("sandbox") == "local" for line in submissions):
             warnings.append("The agent's code ran outside Docker, so it could have read the reference data.")
+        if any(line.fields.get("network") == "open" for line in submissions):
+            warnings.append("The agent's code had the internet, so it could have read the reference data.")
         if any(str(line.fields.get("model")).startswith("mockllm/") for line in submissions):
             warnings.append("This run is a scripted mock model's. It does not belong on a board.")
         scores = results(steps, progress, gates.names, known, task.settings)

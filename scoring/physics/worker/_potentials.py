@@ -42,6 +42,8 @@ class Mace(Model):
         from mace.calculators import MACECalculator
 
         self.calculator = MACECalculator(model_paths=path, device=device, default_dtype=default_dtype, **arguments)
+        if not hasattr(self.calculator, "default_dtype"):
+            raise ImportError("this mace-torch is too old, and 0.3.16 or later is needed", name="mace")
 
     def evaluate(self, batch: list[Any]) -> list[dict[str, Any]]:
         from mace import data
@@ -50,7 +52,8 @@ class Mace(Model):
         calculator = self.calculator
         shape = {"z_table": calculator.z_table, "cutoff": calculator.r_max, "heads": calculator.available_heads}
         with torch_tools.default_dtype(calculator.default_dtype):
-            configs = [data.config_from_atoms(atoms, head_name=calculator.head) for atoms in batch]
+            keys = data.KeySpecification(info_keys=calculator.info_keys, arrays_keys=calculator.arrays_keys)
+            configs = [data.config_from_atoms(x, key_specification=keys, head_name=calculator.head) for x in batch]
             graphs = torch_geometric.Batch.from_data_list([data.AtomicData.from_config(c, **shape) for c in configs])
             return unbatched(calculator.models[0](graphs.to(calculator.device).to_dict(), compute_stress=True), batch)
 
