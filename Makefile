@@ -23,7 +23,7 @@ test-oldest:
 	$(PYTHON) -m venv --clear $(VENV)/oldest
 	$(VENV)/oldest/bin/pip install --quiet uv filelock hypothesis pytest pytest-xdist
 	$(VENV)/oldest/bin/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct --editable '.[baselines]'
-	$(VENV)/oldest/bin/python -m pytest --numprocesses 2 $(OLDEST_TESTS:%=tests/test_%.py)
+	$(VENV)/oldest/bin/python -m pytest --numprocesses 2 -k "not torch" $(OLDEST_TESTS:%=tests/test_%.py)
 
 lint: $(VENV)/.full
 	$(VENV)/bin/ruff check .

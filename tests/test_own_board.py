@@ -76,6 +76,11 @@ def test_a_bad_request_changes_nothing(board, table, cli, flags, message):
     assert result.code and message in result.err and not snapshot(board)
 
 
+def test_a_spreadsheets_total_is_no_material(board, table, cli):
+    write(table, table.read_text() + "Total,5300,True,a,5300\n")
+    assert "line 1062 looks like a summary" in cli("new-dataset", table, "--target", "leak").err
+
+
 def test_a_pull_request_is_checked_for_form_and_scored_on_main(board, secret, cli, monkeypatch):
     git(board, "init")
     commit(board)

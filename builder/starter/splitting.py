@@ -20,6 +20,7 @@ USUAL = {
     "formula": ("formula", "composition", "pretty_formula", "formula_pretty"),
     "cif": ("cif",),
 }
+SUMMARIES = {"total", "sum", "mean", "average"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,9 @@ def read_columns(request: Request) -> tuple[Columns, list[str]]:
     problems = []
     if repeated := [key or "(empty)" for key, count in Counter(columns["id"]).items() if count > 1 or not key]:
         problems.append(f"{name}: the ids {listed(repeated)} are repeated or empty. Name another --id-column.")
+    for row, names in enumerate(zip(columns["id"], columns.get("formula", columns["id"]), strict=True)):
+        if SUMMARIES & {name.lower().rstrip(":") for name in names}:
+            problems.append(f"{table.at(row)} looks like a summary of the other rows. Remove it.")
     others = [*request.breakdown, *request.labels]
     if taken := [key for key in others if key.lower() in (*columns, "fold", "salt") or others.count(key) > 1]:
         problems.append(f"{name}: the column {quoted(taken[0])} has another use already. Rename it, or leave it out.")
@@ -102,8 +106,8 @@ def _families(table: Table, columns: Columns, together: str | None) -> list[str]
     """Rows of one family stay on one side of every split."""
     if together != "composition":
         return table[_heading(table, together)] if together else columns["id"]
-    if "formula" not in columns:
-        raise InputError(f"{table.name} has no column of formulas to split by. Name it with --formula-column.")
+    if not all(columns.get("formula", [""])):
+        raise InputError(f"{table.name} lacks formulas to split by. Name a full column with --formula-column.")
     return list(map(formula_key, columns["formula"]))
 
 
