@@ -1,7 +1,7 @@
 """Which keys of a file hold the predictions. Programs keep the labels of their input beside their own output."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,9 @@ def choose_predictions(frames: Sequence[Frame], references: Sequence[Frame], nam
     keys = dict.fromkeys(key for frame in frames for key in target_keys(frame.atoms))
     columns = [_column(key, frames, references) for key in keys]
     usable = [column for column in columns if not column.is_label]
+    if not usable and not any(frame.atoms.positions.any() for frame in frames):
+        # Without positions this is not the exported file passed on, but the output of the very model that labelled it.
+        usable = columns = [replace(column, is_label=False) for column in columns if column.values]
     with_forces = [column for column in usable if column.key.target == "forces"]
     sources = {column.key.source for column in _distinct(with_forces or usable)}
     if len(sources) > 1:
