@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from builder.ranking.rows import judge
 from builder.text import CONTROLS
 from builder.verification.findings import Coverage, Scored
-from builder.verification.receipts import ARITHMETIC_NOISE, Receipt, as_json, is_close
+from builder.verification.receipts import ARITHMETIC_NOISE, Receipt, have_same_findings
 from builder.verification.subjects import RowScores, Subject
 from builder.verification.verifier import Verifier
 from scoring.data.secrets import secret_file
@@ -59,5 +59,5 @@ def drift(verifier: Verifier, subject: Subject) -> Iterator[str]:
     elif isinstance(subject, RowScores):
         if type(old) is not type(new):  # outputs that are still refused may be so in other words
             yield f"its outputs are now {'accepted' if isinstance(new, Scored) else 'refused'}."
-    elif not is_close(as_json(old), as_json(new), ARITHMETIC_NOISE):
+    elif not have_same_findings(committed, fresh, ARITHMETIC_NOISE):
         yield "its findings have changed."

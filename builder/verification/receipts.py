@@ -5,7 +5,7 @@ import math
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,12 @@ class Receipt:
         same_inputs = all(
             getattr(self, part) == getattr(other, part) for part in ("format", "bound", "files", "models")
         )
-        return same_inputs and is_close(as_json(self.findings), as_json(other.findings), noise)
+        return same_inputs and have_same_findings(self, other, noise)
+
+
+def have_same_findings(first: Receipt, second: Receipt, noise: float) -> bool:
+    """Through `asdict`, which gives a field that an older file lacks its default."""
+    return is_close(as_json(asdict(first.findings)), as_json(asdict(second.findings)), noise)
 
 
 def is_close(first: Any, second: Any, noise: float) -> bool:
