@@ -73,6 +73,7 @@ def test_the_real_pages_say_what_is_so(real_site):
     assert "MATBOARD_" not in text_of(real_site, "boards/perov5-v1.1/inverse_design")
     assert "It waits for its outputs" in text_of(real_site, "methods/meidnet-2k")
     assert "held out by the rules of Matbench" in text_of(real_site, "boards/matbench-v0.1/steels")
+    assert "MAE by crystal system" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
     assert "coGN claims 0.1559" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
     for page in ("methods/snap_mlearn", "methods/site-boosting", "methods/random-order"):
         assert "Generated" not in text_of(real_site, page) and "heat_all" not in text_of(real_site, page)

@@ -31,7 +31,7 @@ from scoring.protocols.model import Protocol
 from scoring.readers.documents import documents_under, parse_yaml_value, read_document
 from scoring.score import score_run
 
-WORDING = ("name", "summary", "notes", "tags")  # what Matboard's own copy of a task lends to a new one
+WORDING = ("name", "summary", "notes", "tags", "group_names")  # what Matboard's own copy of a task lends to a new one
 
 
 @dataclass(frozen=True)

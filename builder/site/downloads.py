@@ -39,7 +39,11 @@ def downloads(site: Site) -> Iterator[tuple[str, str]]:
 
 def board_json(board: Board) -> dict[str, Any]:
     metrics = [asdict(metric) for metric in board.task.metrics.values()]
-    return _heading(board) | {"metrics": metrics, "rows": list(map(_row, board.rows))}
+    return _heading(board) | {
+        "metrics": metrics,
+        "group_names": board.task.group_names,
+        "rows": list(map(_row, board.rows)),
+    }
 
 
 def _heading(board: Board) -> dict[str, Any]:

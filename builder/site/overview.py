@@ -104,7 +104,7 @@ def breakdowns(task: Task, rows: Sequence[Row]) -> Iterator[Breakdown]:
     for title in dict.fromkeys(title for row in rows if row.scored for title in row.scored.breakdowns):
         for metric in (task.headline, *task.metrics.values()):
             if any(lines := [_by_part(row, title, metric) for row in rows]):
-                yield Breakdown(title, metric, list(zip(rows, lines, strict=True)))
+                yield Breakdown(task.group_names.get(title, title), metric, list(zip(rows, lines, strict=True)))
                 break
 
 

@@ -39,6 +39,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_n, rmse_n, max_error_n, n_evaluated]
     sources:
       all:
@@ -114,6 +115,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_exfoliation_en, rmse_exfoliation_en, max_error_exfoliation_en, n_evaluated]
     sources:
       all:
@@ -134,6 +136,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_log10_G_VRH, rmse_log10_G_VRH, max_error_log10_G_VRH, n_evaluated]
     sources:
       all:
@@ -154,6 +157,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_log10_K_VRH, rmse_log10_K_VRH, max_error_log10_K_VRH, n_evaluated]
     sources:
       all:
@@ -173,6 +177,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_e_form, rmse_e_form, max_error_e_form, n_evaluated]
     sources:
       all:
@@ -192,6 +197,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_gap_pbe, rmse_gap_pbe, max_error_gap_pbe, n_evaluated]
     sources:
       all:
@@ -215,6 +221,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [balanced_accuracy_is_metal, accuracy_is_metal, f1_is_metal, roc_auc_is_metal, n_evaluated]
     sources:
       all:
@@ -233,6 +240,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_e_form, rmse_e_form, max_error_e_form, n_evaluated]
     sources:
       all:
@@ -253,6 +261,7 @@ protocol:
     settings:
       folds: fold
       groups: [crys_sys]
+    group_names: {crys_sys: crystal system}
     metrics: [mae_last_phdos_peak, rmse_last_phdos_peak, max_error_last_phdos_peak, n_evaluated]
     sources:
       all:

@@ -35,4 +35,5 @@ protocol:
     settings:
       failed_predictions: worst
       groups: [spg_nums]
+    group_names: {spg_nums: space group}
     metrics: [sre_kappa, n_failed, n_evaluated]

@@ -127,6 +127,7 @@ def _drafted(entry: dict[str, Any], protocol: Protocol, kind: TaskKind) -> Task:
         name=entry.get("name", entry["id"]),
         summary=entry.get("summary", ""),
         tags=tuple(entry.get("tags", ())),
+        group_names=entry.get("group_names", {}),
         notes=entry.get("notes", ""),
         split=entry.get("split", "test"),
         test_split=str(settings.get("split", "")) or _named_split(entry.get("split", "test"), layout, protocol.root),

@@ -56,6 +56,7 @@ class Task:
     train_split: str
     notes: str = ""
     tags: tuple[str, ...] = ()  # what it is about, for finding it in the catalogue
+    group_names: Mapping[str, str] = field(default_factory=dict)  # words for the columns of its breakdowns
     written_settings: Mapping[str, Any] = field(default_factory=dict)
     included: Mapping[str, Any] = field(default_factory=dict)  # the shared documents that the settings name
 

@@ -72,12 +72,13 @@ function headings(first, rows) {
 }
 
 /** A table for each way in which the scores are broken down, of the headline or else the first metric that it has. */
-function breakdowns(rows, metrics) {
+function breakdowns(rows, metrics, names) {
   const all = rows.map((row) => row.receipt.findings.breakdowns ?? {});
-  return Object.entries(Object.assign({}, ...all)).flatMap(([name, parts]) => {
+  return Object.entries(Object.assign({}, ...all)).flatMap(([column, parts]) => {
+    const name = names[column] ?? column;
     const metric = metrics.find((each) => Object.values(parts).some((values) => each.id in values));
     if (!metric) return [];
-    const lines = Object.keys(parts).map((part) => valuesLine(part, metric, all.map((own) => own[name]?.[part]?.[metric.id])));
+    const lines = Object.keys(parts).map((part) => valuesLine(part, metric, all.map((own) => own[column]?.[part]?.[metric.id])));
     const table = element("table", { className: "mb-table" }, element("thead", {}, headings(name, rows)), element("tbody", {}, ...lines));
     const ariaLabel = `${plainLabel(metric)} by ${name}`;
     return [element("h2", {}, ariaLabel), element("div", { className: "mb-scroll", role: "region", tabIndex: 0, ariaLabel }, table)];
@@ -90,7 +91,7 @@ function draw(view, board, rows) {
   view.querySelector("[data-differences] tbody").replaceChildren(...pairs);
   view.querySelector("[data-metrics] thead").replaceChildren(headings("Metric", rows));
   view.querySelector("[data-metrics] tbody").replaceChildren(...board.metrics.map((metric) => metricLine(rows, metric)));
-  view.querySelector("[data-breakdowns]").replaceChildren(...breakdowns(rows, [headline, ...board.metrics]));
+  view.querySelector("[data-breakdowns]").replaceChildren(...breakdowns(rows, [headline, ...board.metrics], board.group_names));
 }
 
 export function enhance(view) {
