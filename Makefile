@@ -11,7 +11,9 @@ site: $(VENV)/.base
 serve: $(VENV)/.base
 	$(VENV)/bin/matboard serve
 
+# Many tests start a process. Where Python may not write bytecode, each would compile the source again.
 test: $(VENV)/.full
+	$(VENV)/bin/python -m compileall -q builder matboard runners scoring
 	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(VENV)/.full $(VENV)/sevennet/.ready

@@ -79,7 +79,7 @@ def test_receipts_are_the_same_wherever_they_are_made(toy, cli, cluster):
     made = []
     for flags in (["--jobs", 1], ["--jobs", 2], ["--scheduler", cluster.address]):
         result = cli("verify", *flags)
-        assert result.code == 1 and result.err.count("Scored") == 6
+        assert result.code == 1 and result.err.count("Scored") == 7  # five rows, the overlap and the baseline
         made.append((result.out, snapshot(toy.root / receipts.FOLDER)))
         shutil.rmtree(toy.root / receipts.FOLDER)
     assert made[0] == made[1] == made[2] and made[0][0].count("verified") == 4

@@ -112,7 +112,7 @@ def test_exact_coverage_for_counts(rate):
 
 
 @pytest.mark.parametrize("rows", [5, 16, 40])
-@pytest.mark.parametrize("step", [1e-9, 0.5])
+@pytest.mark.parametrize("step", [1e-9, pytest.param(0.5, marks=pytest.mark.slow)])
 def test_coverage_of_rank_ranges(rows, step):
     """Methods whose true errors are `step` standard errors apart, on test sets of 300 skewed, partly shared errors."""
     generator, boards = np.random.default_rng(2), 300

@@ -97,7 +97,11 @@ def test_a_page_is_light(real_site, path):
 
 
 def test_the_tree_also_builds_with_zensical(tmp_path):
-    write_tree(REPOSITORY, tmp_path, fetch=False)
+    for folder in ("protocols", "records", "docs"):  # every kind of page, without the hundreds of like ones
+        shutil.copytree(
+            REPOSITORY / folder, tmp_path / "root" / folder, ignore=shutil.ignore_patterns("jarvis", "matbench")
+        )
+    write_tree(tmp_path / "root", tmp_path, fetch=False)
     subprocess.run([sys.executable, "-m", "zensical", "build"], cwd=tmp_path, check=True, capture_output=True)
     assert list(broken_links(tmp_path / "site")) == []
     assert "Site-aware gradient boosting" in Page(tmp_path / f"site/boards/perov5-v1.1/{TASK}/index.html").text

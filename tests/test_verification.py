@@ -168,12 +168,13 @@ def test_the_repository_is_valid(cli):
 
 
 def test_the_committed_receipts_are_reproduced(real_data):
-    """Those that need a potential, and the rows with over 20,000 test items, are left to the slow test."""
+    """Those that need a potential, and nine in ten of the two largest datasets', are left to the slow test."""
     verifier = Verifier(read_repository(REPOSITORY), fetch=False)
     subjects = [subject for subject in verifier.subjects() if verifier.path(subject).exists()]
     assert len(subjects) >= 15 and not any(map(verifier.is_due, subjects))
-    found = {subject.key: getattr(verifier.committed_receipt(subject).findings, "metrics", {}) for subject in subjects}
-    quick = [x for x in subjects if not x.uses_potential() and (found[x.key].get("n_evaluated") or 0) <= 20_000]
+    imported = [subject for subject in subjects if subject.key.startswith(("jarvis/", "matbench/"))]
+    skipped = {subject.key for number, subject in enumerate(imported) if number % 10}
+    quick = [subject for subject in subjects if not subject.uses_potential() and subject.key not in skipped]
     for subject in verifier.rescore_all(quick):
         assert verifier.rescore(subject).reproduces(verifier.committed_receipt(subject)), subject.key
 
