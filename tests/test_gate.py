@@ -1,8 +1,10 @@
 """Awkward pull requests: what was reviewed is what is ranked, and no record stops the site."""
 
+import errno
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -155,3 +157,43 @@ def test_what_a_killed_build_left_is_mended(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["site"] and (
         tmp_path / "site/index.html"
     ).read_text() == "last"
+
+
+def test_a_build_never_leaves_the_site_missing(toy, cli, monkeypatch):
+    toy.add("a", 0.5)
+    cli("build")
+    seen, rename = [], os.rename
+
+    def watched(*arguments, **options):  # a kill may come after any rename
+        rename(*arguments, **options)
+        seen.append((toy.root / "site/index.html").exists())
+
+    monkeypatch.setattr(os, "rename", watched)
+    toy.add("b", 0.6)
+    assert cli("build").code == 0 and all(seen) and (toy.root / "site/methods/b").exists()
+
+
+@pytest.mark.parametrize("writes", range(5))
+def test_a_replacement_that_runs_out_of_disk_leaves_a_true_record(toy, cli, tmp_path, monkeypatch, writes):
+    def submit(error, *flags):
+        return cli("submit", "--predictions", write(tmp_path / "p.csv", toy.predictions(error)), "--name", "a", *flags)
+
+    submit(0.5)
+    left, replace = iter(range(writes)), os.replace
+
+    def until_full(source, target):
+        if Path(target).is_relative_to(toy.root) and next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", until_full)
+        code = submit(0.25, "--replace").code
+    row = toy.rows()["a"]
+    assert row.state == "verified" and row.score in ((0.5, 0.25) if code else (0.25,))
+
+
+def test_a_cache_that_cannot_be_written_fails_no_build(toy, cli, cache):
+    toy.add("a", 0.5)
+    write(cache / "receipts", "")  # a file in the folder's place, since permissions do not bind root
+    assert "1 verified" in cli("build").out
