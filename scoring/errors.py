@@ -39,7 +39,7 @@ class UnavailableError(MatboardError):
 
 
 class BusyError(UnavailableError):
-    """A host asked us to come back later. Its link is not known to be dead."""
+    """A host asked us to come back later, or the job's time is up. No link is known to be dead."""
 
 
 class KindError(MatboardError):

@@ -36,10 +36,12 @@ def root(real_data, tmp_path, monkeypatch):
     return quick_protocol(tmp_path / "board")
 
 
-def run(root, task, *script):
+def run(root, task, *script, **choices):
     protocol = find_protocol("thermal-dielectric", root)
     model = get_model("mockllm/model", custom_outputs=list(script), memoize=False)
-    return run_agent(protocol, protocol.task(task), model, root / "run", sandbox="local", search=None, python=None)
+    return run_agent(
+        protocol, protocol.task(task), model, root / "run", sandbox="local", search=None, python=None, **choices
+    )
 
 
 def transcript(root):
@@ -89,8 +91,15 @@ def test_the_token_budget_ends_a_run_cleanly_and_another_harness_is_marked(root)
     )
     metrics = score(root, "known_in_mp").metrics
     assert (ledger.progress.ending, metrics["ended_by_tokens"], metrics["n_submitted"]) == ("tokens", 1, 1)
+    assert not any("internet" in warning for warning in score(root, "known_in_mp").warnings)
     write(ledger.path, ledger.path.read_text().replace('"harness": "', '"harness": "0', 1))
     assert "not made with the harness" in score(root, "known_in_mp").warnings[0]
+
+
+def test_an_open_network_is_recorded_and_shown(root):
+    ledger = run(root, "known_in_mp", call("submit", 2_000_000, material_id="mp-149"), network=True)
+    assert '"network": "open"' in ledger.path.read_text()
+    assert any("had the internet" in warning for warning in score(root, "known_in_mp").warnings)
 
 
 def test_an_interrupted_run_keeps_every_submission(root):

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ase.build import bulk
@@ -98,3 +99,9 @@ def test_a_baseline_candidate_has_a_dft_value():
         (REPOSITORY / "records/_receipts/thermal-dielectric/element-substitution/novel.json").read_text()
     )
     assert receipt["findings"]["metrics"]["n_dft"] >= 1
+
+
+def test_windows_is_told_about_wsl(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("builder.commands.dft.sys", SimpleNamespace(platform="win32"))
+    result = cli("dft", tmp_path, "--pseudo-dir", tmp_path)
+    assert result.code == 3 and "WSL" in result.err

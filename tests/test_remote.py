@@ -140,3 +140,10 @@ def test_time_is_capped(toy, server, monkeypatch):
     monkeypatch.setattr(limits, "DOWNLOAD_SECONDS", 0.05)
     server.routes["/slow"] = lambda request: time.sleep(0.1) or request.answer(200, b"id")
     assert "not finished within" in row(toy, f"{server.url}/slow").reasons[0]
+
+
+def test_one_command_downloads_a_shared_file_once(toy, server, cli):
+    server.routes["/p.csv"] = toy.predictions().encode()
+    for name in "abc":
+        toy.add(name, artifacts={TASK: f"{server.url}/p.csv"})
+    assert cli("verify").out.count("verified") == 3 and server.requests == ["/p.csv"]

@@ -33,5 +33,6 @@ jobs:
       - run: matboard verify --drift --shard "$SHARD" >> "$GITHUB_STEP_SUMMARY"
         env:
           MATBOARD_SEVENNET_PYTHON: ${{ runner.temp }}/sevennet/bin/python
+          MATBOARD_MINUTES: 200 # what takes longer is named in the log as not checked
           GITHUB_TOKEN: ${{ github.token }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}

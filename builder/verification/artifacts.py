@@ -52,10 +52,10 @@ def identity(root: Path, artifact: Artifact, skipped: Sequence[str] = ()) -> obj
 
 
 @contextmanager
-def opened(root: Path, artifact: Artifact, *, fetch: bool) -> Iterator[Path]:
+def opened(root: Path, artifact: Artifact, *, fetch: bool, downloads: Path | None = None) -> Iterator[Path]:
     """The artifact as a path on this machine. A remote one is there only inside the block."""
     if isinstance(artifact, str) and not is_remote(artifact):
         yield local_path(root, artifact)
         return
     with tempfile.TemporaryDirectory() as scratch:
-        yield fetch_artifact(artifact, Path(scratch), fetch=fetch)
+        yield fetch_artifact(artifact, Path(scratch), fetch=fetch, downloads=downloads)

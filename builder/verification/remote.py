@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -20,20 +21,22 @@ from scoring import limits
 from scoring.data.download import download
 from scoring.data.sources import find_local, mirror_path, require_match
 from scoring.errors import InputError, UnavailableError, blaming_input, quoted, suggestion
-from scoring.files import inside, sha256
+from scoring.files import digest, inside, replacing, sha256
 from scoring.protocols.data import Location
 from scoring.readers.text import is_clutter
 
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
+LARGEST_KEPT = 64 * limits.MB  # so that a run over hundreds of rows fits a runner's disk
 PROSE = re.compile(r"(?i)(readme|licen[cs]e|citation)(\.\w+)?")
 
 
 class _Fetcher:
-    """Downloads that share one allowance of bytes and of time."""
+    """Downloads that share one allowance of bytes and of time. `downloads` keeps copies for other rows."""
 
-    def __init__(self, scratch: Path, fetch: bool) -> None:
+    def __init__(self, scratch: Path, fetch: bool, downloads: Path | None = None) -> None:
         self.scratch = scratch
         self.fetch = fetch
+        self.downloads = downloads
         self.bytes_left = limits.REMOTE_BYTES
         self.deadline = time.monotonic() + limits.DOWNLOAD_SECONDS
 
@@ -62,7 +65,16 @@ class _Fetcher:
             raise UnavailableError(f"{url} is held elsewhere, and --fetch was not given.")
         token = os.environ.get("GITHUB_TOKEN") if url.startswith(f"{hosts.GITHUB_API}/repos/") else None
         limit = min(self.bytes_left, limits.file_bytes(path.name))
+        copy = self.downloads and self.downloads / digest(url)
+        if copy and copy.exists() and copy.stat().st_size <= limit:
+            shutil.copyfile(copy, path)
+            return
         download(url, path, limit=limit, deadline=self.deadline, public_only=True, token=token)
+        if (
+            copy and copy.parent.is_dir() and path.stat().st_size <= LARGEST_KEPT
+        ):  # a cluster's worker has no such folder
+            with suppress(OSError), replacing(copy) as partial:
+                shutil.copyfile(path, partial)
 
     def read_json(self, url: str) -> Any:
         self.save(RemoteFile(url, "listing"), path := self.scratch / "listing")
@@ -91,9 +103,9 @@ def pinned(url: str) -> str | list[dict[str, str]]:
         return [{"url": file.url, "sha256": sha256(path), "path": file.path} for file, path in saved.items()]
 
 
-def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool) -> Path:
+def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool, downloads: Path | None = None) -> Path:
     """Fetch into `scratch`, unpack a lone archive, and return the folder that holds the files."""
-    fetcher = _Fetcher(scratch, fetch)
+    fetcher = _Fetcher(scratch, fetch, downloads)
     files = list_files(artifact, fetcher.read_json) if isinstance(artifact, str) else _pinned_files(artifact)
     folder, paths = scratch / "files", list(_saved(files, fetcher).values())
     if len(paths) == 1 and is_archive(paths[0]):

@@ -66,10 +66,10 @@ class Subject(ABC):
 
 
 @contextmanager
-def outputs_folder(entry: Entry, *, fetch: bool) -> Iterator[Path]:
+def outputs_folder(entry: Entry, *, fetch: bool, downloads: Path | None = None) -> Iterator[Path]:
     """The outputs of a row. A lone remote file may have any name, and is given the one that the kind looks for."""
     artifact, kind = entry.record.artifacts[entry.task.id], find_kind(entry.task.kind)
-    with artifacts.opened(entry.protocol.root, artifact, fetch=fetch) as folder:
+    with artifacts.opened(entry.protocol.root, artifact, fetch=fetch, downloads=downloads) as folder:
         if not folder.is_dir():
             raise InputError(f"The artifact {folder.name} is a file. Name the folder that holds it.")
         files = list(artifacts.files_in(folder).values()) if is_remote(artifact) else []
@@ -83,6 +83,7 @@ class RowScores(Subject):
     """The scores of one task of one record."""
 
     entry: Entry
+    downloads: Path  # where rows share a remote file, so that one command asks for it once
 
     @property
     def key(self) -> str:
@@ -116,7 +117,7 @@ class RowScores(Subject):
         kind, bound, files = find_kind(self.task.kind), self.binding(), {}
         options = options.for_record(self.entry.recorded_options)
         try:
-            with outputs_folder(self.entry, fetch=self.data.fetch) as folder:
+            with outputs_folder(self.entry, fetch=self.data.fetch, downloads=self.downloads) as folder:
                 files = artifacts.checksums(folder, report_names(kind))
                 runs = score_runs(self.task, self.data, paths := find_runs(kind, folder), options)
                 unscored = unscored_folders(kind, folder)

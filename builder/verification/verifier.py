@@ -1,6 +1,9 @@
 """Finding the receipt that holds for a subject, or making one."""
 
 import logging
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -37,6 +40,8 @@ class Verifier:
         self._data: dict[tuple[str, str], Dataset] = {}
         self._rescored: dict[str, Outcome] = {}
         self._committed: dict[str, Receipt | None] = {}
+        self._downloads = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, self._downloads, ignore_errors=True)
 
     # What there is to verify
 
@@ -46,7 +51,7 @@ class Verifier:
         return self._data[key]
 
     def row_scores(self, entry: Entry) -> RowScores:
-        return RowScores(entry.task, self.data(entry.protocol, entry.task), entry)
+        return RowScores(entry.task, self.data(entry.protocol, entry.task), entry, self._downloads)
 
     def evidence(self, record: Record) -> DftEvidence | None:
         entries = [entry for entry in self.repository.entries(record) if entry.is_scorable]

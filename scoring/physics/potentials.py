@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from scoring import limits
 from scoring.data.download import is_offline
-from scoring.errors import UnavailableError
+from scoring.errors import BusyError, UnavailableError
 from scoring.files import cache_folder, digest, sha256, write_text
 from scoring.jobs import THIS_PROCESS, Workers
 from scoring.physics.process import PotentialProcess, ProcessFailed, StructureFailed, kept
@@ -167,7 +167,7 @@ class Potential:
 
     def _compute(self, request: str, seconds: float, **arguments: Any) -> Any:
         if time.time() > self._deadline:
-            raise UnavailableError("The time for this job is up. What was computed is cached: run it again to go on.")
+            raise BusyError("The time for this job is up. What was computed is cached: run it again to go on.")
         return self._loaded().ask(request, seconds, **arguments)
 
 
