@@ -4,15 +4,16 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from scoring.files import digest
 
 REPLICATES = 1_000
-WEIGHTS_AT_ONCE = 2**17  # entries in one call of a statistic, which then fit the processor's cache
+WEIGHTS_AT_ONCE = 2**19  # entries in one call of a statistic, which then fit the processor's cache
 KEPT_ITEMS = 30_000  # up to this size resamples are kept, since all rows of a board share them
+KEPT_SAMPLES = 10  # a fold counts as one
 
 Statistic = Callable[[np.ndarray], np.ndarray]
 
@@ -44,10 +45,10 @@ class Sample:
 
     def replicates(self, seed: int) -> np.ndarray:
         """The score on each resample. Where one leaves it undefined, the score on the whole sample stands in."""
-        size, ordered = len(self.ids), sorted(self.ids)
-        columns = slice(None) if ordered == self.ids else np.argsort(sorted(range(size), key=self.ids.__getitem__))
+        size = len(self.ids)
+        key, columns = _key_and_columns(seed, tuple(self.ids))
         with np.errstate(divide="ignore", invalid="ignore"):
-            chunks = _resamples(digest([seed, ordered]), size)
+            chunks = _resamples(key, size)
             scores = np.concatenate([self._scored(counts[:, columns].astype(float)) for counts in chunks])
             return np.where(np.isfinite(scores), scores, self._scored(np.ones((1, size))))
 
@@ -79,16 +80,24 @@ class FoldedSample(Sample):
             scores = [fold.statistic(weights[..., start:end]) for fold, (start, end) in zip(folds, edges, strict=True)]
             return np.mean(scores, axis=0)
 
-        return cls([key for fold in folds for key in fold.ids], statistic, folds)
+        return cls(list(chain.from_iterable(fold.ids for fold in folds)), statistic, folds)
 
     def replicates(self, seed: int) -> np.ndarray:
         return np.mean([fold.replicates(seed) for fold in self.folds], axis=0)
 
 
+@lru_cache(maxsize=KEPT_SAMPLES)
+def _key_and_columns(seed: int, ids: tuple[str, ...]) -> tuple[str, slice | np.ndarray]:
+    """Resamples are drawn for the sorted ids, so that their order plays no part. `columns` undoes that sorting."""
+    ordered = sorted(ids)
+    columns = slice(None) if tuple(ordered) == ids else np.argsort(sorted(range(len(ids)), key=ids.__getitem__))
+    return digest([seed, ordered]), columns
+
+
 def draw_counts(key: str, replicate: int, size: int) -> np.ndarray:
     """How often each of `size` items is drawn. SHAKE-128 supplies the draws, so no library version can change them."""
     words = np.frombuffer(hashlib.shake_128(f"{key}:{replicate}".encode()).digest(4 * size), "<u4")
-    return np.bincount((words.astype(np.int64) * size) >> 32, minlength=size)
+    return np.bincount(np.multiply(words, size, dtype=np.int64) >> 32, minlength=size)
 
 
 def _resamples(key: str, size: int) -> Iterator[np.ndarray]:
@@ -103,6 +112,6 @@ def _drawn(key: str, replicates: range, size: int) -> np.ndarray:
     return np.array([draw_counts(key, replicate, size).astype(np.uint8) for replicate in replicates])
 
 
-@lru_cache(maxsize=10)
+@lru_cache(maxsize=KEPT_SAMPLES)
 def _kept(key: str, size: int) -> np.ndarray:
     return _drawn(key, range(REPLICATES), size)

@@ -69,7 +69,7 @@ def read_columns(request: Request) -> tuple[Columns, list[str]]:
     named = zip(USUAL, (request.id_column, request.formula_column, request.structure_column), strict=True)
     headings = {key: heading or _usual(table, key) for key, heading in named}
     columns = {"id": [str(number + 1) for number in range(len(table))]}
-    columns |= {key: table[_heading(table, heading)] for key, heading in headings.items() if heading}
+    columns |= {key: list(table[_heading(table, heading)]) for key, heading in headings.items() if heading}
     problems = []
     if repeated := [key or "(empty)" for key, count in Counter(columns["id"]).items() if count > 1 or not key]:
         problems.append(f"{name}: the ids {listed(repeated)} are repeated or empty. Name another --id-column.")
@@ -79,7 +79,7 @@ def read_columns(request: Request) -> tuple[Columns, list[str]]:
     others = [*request.breakdown, *request.labels]
     if taken := [key for key in others if key.lower() in (*columns, "fold", "salt") or others.count(key) > 1]:
         problems.append(f"{name}: the column {quoted(taken[0])} has another use already. Rename it, or leave it out.")
-    columns |= {key: table[_heading(table, key)] for key in (*request.breakdown, *request.classes)}
+    columns |= {key: list(table[_heading(table, key)]) for key in (*request.breakdown, *request.classes)}
     for key in request.target:
         columns[key] = list(map(repr, table.numbers(_heading(table, key), problems).tolist()))
     for key in (key for key in request.classes if "" in columns[key]):
@@ -105,7 +105,7 @@ def _heading(table: Table, wanted: str) -> str:
 def _families(table: Table, columns: Columns, together: str | None) -> list[str]:
     """Rows of one family stay on one side of every split."""
     if together != "composition":
-        return table[_heading(table, together)] if together else columns["id"]
+        return list(table[_heading(table, together)]) if together else columns["id"]
     if not all(columns.get("formula", [""])):
         raise InputError(f"{table.name} lacks formulas to split by. Name a full column with --formula-column.")
     return list(map(formula_key, columns["formula"]))

@@ -55,7 +55,7 @@ class _Fetcher:
             location, has_pin = Location(file.url, checksum), True
             self._download(hosts.GITHUB_LARGE_FILES + file.url.removeprefix(hosts.GITHUB_FILES), path)
         self.bytes_left -= path.stat().st_size
-        if has_pin:
+        if has_pin and (checksum or not local):  # `find_local` has checked its copy
             require_match(location, path)
         if file.md5 and hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest() != file.md5:
             raise UnavailableError(f"{file.url} does not have the checksum that its host lists. Try again later.")

@@ -1,13 +1,16 @@
 """Finding the receipt that holds for a subject, or making one."""
 
 import logging
+import math
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from builder.records.model import Record
@@ -23,12 +26,14 @@ from scoring.files import cache_folder, digest, inside
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.abilities import HasBaseline, HasBestPossible
 from scoring.kinds.base import Options
+from scoring.progress import progress
 from scoring.protocols.model import Protocol, Task
 
 log = logging.getLogger(__name__)
 
 # A receipt, or why there is none: InputError makes a row invalid, and any other error leaves it pending.
 Outcome = Receipt | MatboardError
+MOST_IN_A_JOB = 50
 
 
 class Verifier:
@@ -143,13 +148,16 @@ class Verifier:
     def rescore_all(self, subjects: Iterable[Subject]) -> Iterator[Subject]:
         """Rescore many subjects side by side, and yield each when it is done. Those with a potential come last."""
         waiting = {subject.key: subject for subject in subjects}
-        jobs = [s for s in waiting.values() if s.key not in self._rescored and not s.uses_potential()]
-        jobs.sort(key=lambda job: (job.data.protocol.version, job.task.id))  # rows of a board share data and resamples
-        for subject, outcome in zip(jobs, self.options.workers.map(partial(_examine, self.options), jobs), strict=True):
-            # A cluster's worker may lack the data or see other files, which must not count against a record.
-            if not self.options.scheduler or _if_it_holds(outcome, subject):
-                self._note(subject, outcome)
-                yield waiting.pop(subject.key)
+        plain = [s for s in waiting.values() if s.key not in self._rescored and not s.uses_potential()]
+        jobs = _jobs(plain, self.options.workers.size() if plain[1:] else 1)
+        outcomes = self.options.workers.map(partial(_examine_each, self.options), jobs)
+        with progress("Scoring", len(plain)) as advance:
+            for subject, outcome in zip(chain(*jobs), chain.from_iterable(outcomes), strict=True):
+                advance(1)
+                # A cluster's worker may lack the data or see other files, which must not count against a record.
+                if not self.options.scheduler or _if_it_holds(outcome, subject):
+                    self._note(subject, outcome)
+                    yield waiting.pop(subject.key)
         for subject in waiting.values():
             self.rescore(subject)
             yield subject
@@ -190,6 +198,19 @@ class Verifier:
             with suppress(OSError):  # the cache only saves time, and may be read-only
                 write_receipt(_cache_path(subject), outcome)
         return outcome
+
+
+def _jobs(subjects: Sequence[Subject], workers: int) -> list[list[Subject]]:
+    """The rows of a board share their labels and resamples, so they stay together unless a worker would be idle."""
+    boards = defaultdict(list)
+    for subject in subjects:
+        boards[subject.data.protocol.version, subject.task.id].append(subject)
+    size = min(math.ceil(len(subjects) / workers), MOST_IN_A_JOB)
+    return [board[start : start + size] for board in boards.values() for start in range(0, len(board), size)]
+
+
+def _examine_each(options: Options, subjects: Sequence[Subject]) -> list[Outcome]:
+    return [_examine(options, subject) for subject in subjects]
 
 
 def _examine(options: Options, subject: Subject) -> Outcome:

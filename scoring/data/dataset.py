@@ -37,6 +37,28 @@ class Split:
     structures: list[str] | None  # CIF text
     columns: dict[str, list[str]] = field(default_factory=dict)  # those of the task's folds and groups
 
+    @cached_property
+    def parts(self) -> dict[str, dict[str, np.ndarray]]:
+        """For each of `columns`, the rows with each of its values."""
+        parts = {}
+        for column, cells in self.columns.items():
+            names, numbers = np.unique(np.array(cells), return_inverse=True)
+            if len(names) > limits.GROUPS:
+                remedy = "Group by a coarser one."
+                raise UnavailableError(f"The column {column!r} has more than {limits.GROUPS} values. {remedy}")
+            parts[column] = {
+                str(name) or "none": np.flatnonzero(numbers == number) for number, name in enumerate(names)
+            }
+        return parts
+
+    @cached_property
+    def part_ids(self) -> dict[str, dict[str, tuple[str, ...]]]:
+        """The same as ids. They are kept, since all rows of a board ask for them."""
+        ids = np.array(self.ids, dtype=object)
+        return {
+            column: {name: tuple(ids[rows]) for name, rows in parts.items()} for column, parts in self.parts.items()
+        }
+
 
 class Dataset:
     """Reads data when it is first needed, checks its pin, and notes the pin for the receipt.
@@ -196,9 +218,10 @@ class Dataset:
             train = self.split(self.task.train_split if self.task else SPLITS[0])
             labels = {key: np.resize(values, len(ids)) for key, values in train.labels.items()}
         raise_problems(problems)
-        formulas, structures = table.columns.get(layout.formula_column), table.columns.get(layout.structure_column)
-        columns = {column: table[column] for column in grouping if column in table.columns}
-        return Split(table[layout.id_column], labels, formulas, structures, columns)
+        texts = {column: list(table[column]) for column in (layout.id_column, *optional) if column in table.columns}
+        formulas, structures = texts.get(layout.formula_column), texts.get(layout.structure_column)
+        columns = {column: texts[column] for column in grouping if column in texts}
+        return Split(texts[layout.id_column], labels, formulas, structures, columns)
 
 
 def _typed(table: Table, label: Property, problems: list[str]) -> np.ndarray:

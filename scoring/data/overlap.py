@@ -23,9 +23,9 @@ def formula_key(formula: str) -> str:
     else:
         for element, count in PART.findall(formula):
             amounts[element] = amounts.get(element, 0) + int(count or 1)
-    is_whole = all(amount % 1 == 0 for amount in amounts.values())
-    divisor = math.gcd(*map(int, amounts.values())) if is_whole else 1
-    return " ".join(f"{element}{amounts[element] / divisor:g}" for element in sorted(amounts)) or formula
+    whole = list(map(int, amounts.values()))
+    divisor = math.gcd(*whole) if whole == list(amounts.values()) else 1
+    return " ".join([f"{element}{amounts[element] / divisor:g}" for element in sorted(amounts)]) or formula
 
 
 def composition_keys(split: Split) -> dict[str, str | None]:

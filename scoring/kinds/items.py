@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from scoring import limits
 from scoring.data.dataset import Split
 from scoring.errors import UnavailableError, raise_problems
 from scoring.kinds.base import Scores
@@ -83,10 +82,10 @@ def item_scores(
 
 def _sample(task: Task, split: Split, statistics: Statistics, folds: Mapping[str, np.ndarray]) -> Sample | None:
     samples = []
-    for rows in folds.values():
+    for fold, rows in folds.items():
         if not (statistic := statistics(rows).get(task.headline.id)):
             return None
-        samples.append(Sample([split.ids[row] for row in rows.tolist()] if task.folds else split.ids, statistic))
+        samples.append(Sample(split.part_ids[task.folds][fold] if task.folds else split.ids, statistic))
     return FoldedSample.of(samples) if task.folds else samples[0]
 
 
@@ -94,10 +93,7 @@ def _parts(split: Split, column: str) -> dict[str, np.ndarray]:
     """The rows with each value of a column."""
     if column not in split.columns:
         raise UnavailableError(f"The task's settings name the column {column!r}, which its data lacks. Add it.")
-    names, numbers = np.unique(np.array(split.columns[column]), return_inverse=True)
-    if len(names) > limits.GROUPS:
-        raise UnavailableError(f"The column {column!r} has more than {limits.GROUPS} values. Group by a coarser one.")
-    return {str(name) or "none": np.flatnonzero(numbers == number) for number, name in enumerate(names)}
+    return split.parts[column]
 
 
 def defined(breakdowns: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, dict[str, dict[str, float]]]:

@@ -1,10 +1,12 @@
 """What the kinds share whose output is a prediction for each test item: a table, or a file of another leaderboard."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache
 
 from scoring import limits
 from scoring.data.dataset import Dataset
@@ -17,6 +19,7 @@ from scoring.readers.tables import TABLE_SUFFIXES, Table, parse_table, table_of
 from scoring.readers.text import decompress, read_bytes
 
 SUFFIXES = (".csv", ".json.gz", ".json", ".jsonl", *TABLE_SUFFIXES[1:])
+_results = LRUCache[tuple[str, bytes], matbench.Results](limits.FILE_BYTES, lambda results: results.size)
 
 
 class ReadsLeaderboardFiles(SharesOutputs):
@@ -28,13 +31,20 @@ class ReadsLeaderboardFiles(SharesOutputs):
         if (task := jarvis.task_of(path)) in protocol.tasks:
             return {str(task): path}
         with suppress(InputError):  # scoring will say what is wrong with the file
-            if not path.name.endswith((".csv", ".csv.gz")) and matbench.is_results(content := _content(path)):
-                return dict.fromkeys(matbench.Results(content, path.name).task_ids, path)
+            if not path.name.endswith((".csv", ".csv.gz")) and isinstance(results := _opened(path), matbench.Results):
+                return dict.fromkeys(results.task_ids, path)
         return None
 
 
-def _content(path: Path) -> bytes:
-    return decompress(read_bytes(path, limits.FILE_BYTES, path.name), path.name)
+def _opened(path: Path) -> bytes | matbench.Results:
+    """A file's unpacked content. Matbench's results are kept, since one file of them serves up to 13 rows."""
+    packed = read_bytes(path, limits.FILE_BYTES, path.name)
+    if (key := (path.name, hashlib.sha256(packed).digest())) in _results:
+        return _results[key]
+    if not matbench.is_results(content := decompress(packed, path.name)):
+        return content
+    _results[key] = results = matbench.Results(content, path.name)
+    return results
 
 
 def read_predictions(
@@ -44,9 +54,9 @@ def read_predictions(
 
     Faults in the ids join `problems`, so that they are reported together with those in the values.
     """
-    content, folds = _content(path), None
-    if len(task.labels) == 1 and matbench.is_results(content):
-        table, folds = _from_matbench(task, matbench.Results(content, path.name), path.name, "prob" in optional)
+    content, folds = _opened(path), None
+    if isinstance(content, matbench.Results):
+        table, folds = _from_matbench(task, content, path.name, "prob" in optional)
     elif len(task.labels) == 1 and matbench_discovery.is_analysis(content):
         ids, values = matbench_discovery.predictions(content, path.name)
         table = table_of(path.name, {"id": ids, f"pred_{task.properties[0]}": values})
@@ -74,12 +84,18 @@ def _aliases(task: Task, prefixes: Sequence[str]) -> dict[str, list[str]]:
 
 def _from_matbench(task: Task, results: matbench.Results, name: str, is_class: bool) -> tuple[Table, list[str]]:
     """The table, and the fold of each of its rows. A class is true or false, and any other number is a probability."""
-    folds = results.folds(task.id)
-    ids = [key for fold in folds.values() for key in fold.data]
-    values = [value for fold in folds.values() for value in fold.data.values()]
+    if len(task.labels) != 1:
+        raise InputError(f"{name} has one prediction for each item, and {task.id} needs several. Give a table.")
+    ids: list[str] = []
+    values: list[float | bool | None] = []
+    folds: list[str] = []
+    for number, fold in results.folds(task.id).items():
+        ids += fold.data
+        values += fold.data.values()
+        folds += [number] * len(fold.data)
     prefix = "prob" if is_class and not set(values) <= {True, False} else "pred"
     table = table_of(name, {"id": ids, f"{prefix}_{task.properties[0]}": values})
-    return table, [number for number, fold in folds.items() for _ in fold.data]
+    return table, folds
 
 
 def require_label_type(task: Task, properties: Sequence[str], wanted: str) -> None:

@@ -5,9 +5,10 @@ import numpy as np
 
 def _tallies(reference: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """For each class: the items that are in it, that are predicted to be, and both."""
-    classes = np.arange(max(reference.max(), predicted.max(), 1) + 1)
-    is_in, is_predicted = reference[:, None] == classes, predicted[:, None] == classes
-    return [weights @ marks for marks in (is_in, is_predicted, is_in & is_predicted)]
+    classes = np.arange(max(reference.max(), predicted.max(), 1) + 1)[:, None]
+    is_in, is_predicted = reference == classes, predicted == classes
+    marks = np.concatenate([is_in, is_predicted, is_in & is_predicted]).astype(float)
+    return np.split(weights @ marks.T, 3, axis=-1)
 
 
 def _mean_where_defined(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 from scoring.errors import listed, quoted
@@ -39,8 +40,9 @@ def match_ids(
 ) -> list[int]:
     """The row of each expected id. Missing, repeated and unknown ids join `problems`, placed by `at(row)`."""
     rows = dict(zip(given, range(len(given)), strict=True))
-    if len(given) == len(expected) and all(map(rows.__contains__, expected)):  # the usual case, and the quick one
-        return list(map(rows.__getitem__, expected))
+    if len(given) == len(expected):
+        with suppress(KeyError):  # the usual case, and the quick one
+            return list(map(rows.__getitem__, expected))
     known = set(expected)
     rows = {}
     faults = []

@@ -33,7 +33,7 @@ def is_results(content: bytes) -> bool:
 
 class Results:
     def __init__(self, content: bytes, name: str) -> None:
-        self._name = name
+        self._name, self.size = name, len(content)
         if b"NaN" in content or b"Infinity" in content:  # which Python writes, and JSON lacks
             content = re.sub(rb"NaN|-?Infinity", b"null", content)
         tasks = self._decoded(content, _File).tasks

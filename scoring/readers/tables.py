@@ -5,9 +5,10 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class Table:
     """The wanted columns of a file, as text, and the line on which each row stands."""
 
     name: str
-    lines: list[int]
-    columns: dict[str, list[str]]
+    lines: Sequence[int]
+    columns: dict[str, Sequence[str]]
     delimiter: str = ","
     headings: Sequence[str] = ()  # of all columns, as written
     place: str = "line"  # what `lines` counts
@@ -38,7 +39,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, column: str) -> list[str]:
+    def __getitem__(self, column: str) -> Sequence[str]:
         return self.columns[column]
 
     def at(self, row: int) -> str:
@@ -46,9 +47,7 @@ class Table:
 
     def select(self, rows: Sequence[int]) -> "Table":
         columns = {column: list(map(cells.__getitem__, rows)) for column, cells in self.columns.items()}
-        return Table(
-            self.name, list(map(self.lines.__getitem__, rows)), columns, self.delimiter, self.headings, self.place
-        )
+        return replace(self, lines=np.asarray(self.lines)[list(rows)].tolist(), columns={**columns})
 
     def numbers(
         self, column: str, problems: list[str] | None = None, largest: float = math.inf, *, allow_missing: bool = False
@@ -57,12 +56,14 @@ class Table:
 
         They join `problems` if that is given, and else raise InputError. With `allow_missing`, a missing value is NaN.
         """
-        if (plain := plain_numbers(self[column])) is not None and (np.abs(plain) < largest).all():
+        cells = self[column]
+        plain = np.array(cells.values) if isinstance(cells, _Floats) else plain_numbers(cells)
+        if plain is not None and (np.abs(plain) < largest).all():
             return plain
         found = [] if problems is None else problems
-        mark = decimal_mark(self[column], self.delimiter)
+        mark = decimal_mark(cells, self.delimiter)
         values = np.full(len(self), np.nan)
-        for row, cell in enumerate(self[column]):
+        for row, cell in enumerate(cells):
             if allow_missing and cell.lower() in MISSING:
                 continue
             try:
@@ -88,10 +89,30 @@ class _Reading:
     rows: Iterator[Row]
 
 
-def table_of(name: str, columns: Mapping[str, Sequence[object]]) -> Table:
+class _Floats(Sequence[str]):
+    """A column that came as numbers. Turning them into text and back would take longer than scoring them."""
+
+    def __init__(self, values: Sequence[float]) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: Any) -> str:
+        return str(self.values[row])
+
+
+def table_of(name: str, columns: Mapping[str, Sequence[Any]]) -> Table:
     """A table of values that were read from another format. None is an empty cell."""
-    cells = {key: ["" if value is None else str(value) for value in values] for key, values in columns.items()}
-    return Table(name, list(range(1, 1 + max(map(len, cells.values()), default=0))), cells, place="entry")
+    cells = {key: _cells(values) for key, values in columns.items()}
+    return Table(name, range(1, 1 + max(map(len, cells.values()), default=0)), cells, place="entry")
+
+
+def _cells(values: Sequence[Any]) -> Sequence[str]:
+    types = set(map(type, values))
+    if types == {float}:
+        return _Floats(values)
+    return values if types == {str} else ["" if value is None else str(value) for value in values]
 
 
 def read_table(
@@ -162,8 +183,7 @@ def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str
 
 def _collect(name: str, reading: _Reading, *, is_header_quoted: bool) -> Table:
     delimiter, width = reading.delimiter, len(reading.header)
-    rows = (row for row in reading.rows if _has_content(row[1]) and not (delimiter == " " and row[1][0] == "#"))
-    first_rows = list(islice(rows, LINES_ABOVE_HEADER))
+    first_rows = list(islice(_with_content(reading.rows, delimiter), LINES_ABOVE_HEADER))
     # R's write.table starts each row with its name, under no heading. Among commas, so might a decimal comma seem to.
     is_one_wider = all(len(cells) == width + 1 and cells[-1].strip(BLANKS) for _, cells in first_rows)
     start = int(
@@ -171,10 +191,11 @@ def _collect(name: str, reading: _Reading, *, is_header_quoted: bool) -> Table:
     )
     end = start + width
 
-    table = Table(name, [], {column: [] for column in reading.places}, delimiter, reading.header)
-    columns = [(table[column], start + indices[0]) for column, indices in reading.places.items()]
+    lines: list[int] = []
+    columns: dict[str, list[str]] = {column: [] for column in reading.places}
+    wanted = [(columns[column], start + indices[0]) for column, indices in reading.places.items()]
     problems = []
-    for line, cells in chain(first_rows, rows):
+    for line, cells in chain(first_rows, _with_content(reading.rows, delimiter)):
         if len(cells) != end:
             if delimiter and _has_content(cells[end:]):
                 problems.append(
@@ -183,13 +204,21 @@ def _collect(name: str, reading: _Reading, *, is_header_quoted: bool) -> Table:
                 )
             elif delimiter == " " and len(cells) < end:
                 problems.append(f"{name}, line {line}: {len(cells)} cells under {width} headings. Leave none empty.")
-        table.lines.append(line)
-        for values, index in columns:
+        lines.append(line)
+        for values, index in wanted:
             values.append(cells[index].strip(BLANKS) if index < len(cells) else "")
-        if len(table.lines) > limits.ROWS:
+        if len(lines) > limits.ROWS:
             raise _too_many_rows(name)
     raise_problems(problems)
-    return table
+    return Table(name, lines, {**columns}, delimiter, reading.header)
+
+
+def _with_content(rows: Iterator[Row], delimiter: str) -> Iterator[Row]:
+    for row in rows:
+        cells = row[1]
+        is_plain = cells and cells[0][:1].isalnum()  # nearly every row, and quick to tell
+        if is_plain or (_has_content(cells) and not (delimiter == " " and cells[0] == "#")):
+            yield row
 
 
 def _count_up(rows: Sequence[Row]) -> bool:
@@ -200,8 +229,6 @@ def _count_up(rows: Sequence[Row]) -> bool:
 
 def _has_content(cells: list[str]) -> bool:
     """A comment fills one cell."""
-    if cells and cells[0][:1].isalnum():
-        return True
     return bool("".join(cells[bool(cells) and cells[0].lstrip(BLANKS).startswith("#") :]).strip(BLANKS))
 
 
@@ -227,7 +254,7 @@ def _readings(content: bytes, name: str) -> Iterator[tuple[str, Iterator[Row]]]:
 
 
 def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
-    lines = (match[0] for match in re.finditer(r".*\n|.+", text))  # StringIO would take four bytes for each character
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO would take four bytes for each character
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     line = 1
     for count, cells in enumerate(reader):
