@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
+Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 5
 
 
@@ -24,5 +26,13 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             reported = time.monotonic()
             log.info("%s: %d of %d", label, done, total)
 
-    with tqdm(desc=label, total=total, leave=False, disable=None if total > 1 else True) as bar:
+    with tqdm(desc=label, total=total, leave=False, delay=1, disable=None if total > 1 else True) as bar:
         yield advance
+
+
+def counted(label: str, items: Collection[Item]) -> Iterator[Item]:
+    """The items, with progress shown as they are taken."""
+    with progress(label, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

@@ -1,6 +1,7 @@
 """`matboard serve`"""
 
 import logging
+import os
 import tempfile
 import threading
 import time
@@ -8,20 +9,44 @@ from argparse import Namespace
 from functools import partial
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from io import BytesIO
 from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import unquote, urlsplit
 
-from builder.site.build import build_site
+from builder.site.build import report_unranked, summary
 from builder.site.edition import SOURCES
+from builder.site.live import LiveSite
 from scoring.errors import InputError, MatboardError
 from scoring.protocols.catalogue import default_root
 
 log = logging.getLogger(__name__)
+SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class Handler(SimpleHTTPRequestHandler):
-    """Answers a wrong address with the site's own page for that, as GitHub Pages does."""
+    def __init__(self, site: LiveSite, *arguments: Any) -> None:
+        self.site = site
+        super().__init__(*arguments, directory=str(site.folder))
+
+    def send_head(self) -> BinaryIO | None:
+        path = unquote(urlsplit(self.path).path)
+        path = (f"{path}index.html" if path.endswith("/") else path).removeprefix("/")
+        try:
+            content = self.site.file(path)
+        except MatboardError as error:
+            self.send_error(HTTPStatus.INTERNAL_SERVER_ERROR, explain=str(error))
+            return None
+        if content is None:
+            return super().send_head()
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", self.guess_type(path))
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        return BytesIO(content)
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """A wrong address gets the site's own page for that, as on GitHub Pages."""
         if code == HTTPStatus.NOT_FOUND and (page := Path(self.directory, "404.html")).exists():
             self.error_message_format = page.read_text(encoding="utf-8").replace("%", "%%")
         super().send_error(code, message, explain)
@@ -29,26 +54,35 @@ class Handler(SimpleHTTPRequestHandler):
 
 def run(arguments: Namespace) -> int:
     root = default_root(arguments.root)
-    with tempfile.TemporaryDirectory() as scratch:
-        site = Path(scratch, "site")
-        try:
-            server = ThreadingHTTPServer(("127.0.0.1", arguments.port), partial(Handler, directory=site))
-        except (OSError, OverflowError) as error:
-            raise InputError(f"Port {arguments.port} cannot be used ({error}). Choose another with --port.") from error
-        built = _modification_times(root)
-        build_site(root, site, fetch=False)
+    try:
+        server = ThreadingHTTPServer(("127.0.0.1", arguments.port), Handler)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {arguments.port} cannot be used ({error}). Choose another with --port.") from error
+    with server, tempfile.TemporaryDirectory() as scratch:
+        seen = _modification_times(root)
+        site = LiveSite(root, Path(scratch, "site"))
+        report_unranked(site.draft.site)
+        server.RequestHandlerClass = partial(Handler, site)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         print(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C.", flush=True)
+        changed: set[str] = set()  # since the last update that succeeded
         while True:
-            time.sleep(1)
+            time.sleep(SECONDS_BETWEEN_LOOKS)
             try:
-                if (now := _modification_times(root)) != built:
-                    built = now
-                    log.info("Rebuilt: %s.", build_site(root, site, fetch=False))
+                if (now := _modification_times(root)) != seen:
+                    changed |= {path for path, _ in now.items() ^ seen.items()}
+                    seen = now
+                    site.update(changed)
+                    changed.clear()
+                    log.info("Rebuilt: %s.", summary(site.draft.site))
             except (MatboardError, FileNotFoundError) as error:
                 log.warning("The last site stays up.\n%s", error)
 
 
-def _modification_times(root: Path) -> dict[Path, int]:
-    paths = [path for name in SOURCES for path in (*root.glob(name), *(root / name).rglob("*"))]
-    return {path: path.lstat().st_mtime_ns for path in paths}
+def _modification_times(root: Path) -> dict[str, int]:
+    """Of the files that a site is made from, by their relative paths."""
+    paths = [str(root / name) for name in SOURCES if (root / name).is_file()]
+    for folder, _, names in (step for name in SOURCES for step in os.walk(root / name)):
+        paths += [f"{folder}/{name}" for name in names]
+    start = len(str(root / "_")) - 1
+    return {path[start:].replace(os.sep, "/"): os.lstat(path).st_mtime_ns for path in paths}

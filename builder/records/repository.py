@@ -87,10 +87,12 @@ class Repository:
         return problems
 
 
-def read_repository(root: Path) -> Repository:
-    catalogue = read_catalogue(root)
+def read_repository(root: Path, unchanged: Repository | None = None) -> Repository:
+    """The protocols and the records of `unchanged` are taken as they are, and not read again."""
+    catalogue = replace(unchanged.catalogue, problems=[]) if unchanged else read_catalogue(root)
+    known = {root / record.path: record for record in unchanged.records} if unchanged else {}
     paths = [*documents_under(root / "records", "*"), *documents_under(root / "records", "*/*")]
-    records = [read_record(path, root, catalogue) for path in paths]
+    records = [known.get(path) or read_record(path, root, catalogue) for path in paths]
     # Case is folded because ids become folder names, also on file systems that ignore it.
     counts = Counter(record.key.lower() for record in records)
     for index, record in enumerate(records):

@@ -1,8 +1,9 @@
 """The JSON API and the downloads. docs/reference.md promises their shape."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from builder.ranking.boards import Board
@@ -16,25 +17,30 @@ from scoring.readers.tables import format_table
 FORMAT = 1
 
 
-def downloads(site: Site) -> Iterator[tuple[str, str]]:
-    """Each file's path and text."""
+def downloads(site: Site) -> Iterator[tuple[str, Callable[[], str]]]:
+    """Each file's path, and what makes its text."""
     edition = site.edition
     stamp = {"commit": edition.commit or None, "commit_date": edition.date or None, "modified": edition.is_modified}
 
-    def as_text(content: dict[str, Any]) -> str:
-        return json.dumps({"format": FORMAT} | stamp | content, separators=(",", ":"), allow_nan=False)
+    def stamped(make: Callable[[Any], dict[str, Any]], subject: object) -> str:
+        return json.dumps({"format": FORMAT} | stamp | make(subject), separators=(",", ":"), allow_nan=False)
 
-    yield "api/index.json", as_text({"boards": [_heading(board) for board in site.boards]})
+    yield "api/index.json", partial(stamped, _index, site)
     for board in site.boards:
-        content = board_json(board)
-        rows = content["rows"]
-        yield f"api/{board.key}.json", as_text(content)
-        yield f"api/{board.key}.csv", _csv(board, rows, stamp)
-        yield f"api/{board.key}.tex", latex.table(board, site)
-        yield f"api/{board.key}.bib", latex.bibtex(board, site)
-        for row, facts in zip(board.rows, rows, strict=True):
-            more = {"tied_with": row.tied_with, "receipt": as_json(row.receipt)}
-            yield f"api/{board.key}/{row.record.id}.json", as_text(facts | more)
+        yield f"api/{board.key}.json", partial(stamped, board_json, board)
+        yield f"api/{board.key}.csv", partial(_csv, board, stamp)
+        yield f"api/{board.key}.tex", partial(latex.table, board, site)
+        yield f"api/{board.key}.bib", partial(latex.bibtex, board, site)
+        for row in board.rows:
+            yield f"api/{board.key}/{row.record.id}.json", partial(stamped, _row_in_full, row)
+
+
+def _index(site: Site) -> dict[str, Any]:
+    return {"boards": [_heading(board) for board in site.boards]}
+
+
+def _row_in_full(row: Row) -> dict[str, Any]:
+    return _row(row) | {"tied_with": row.tied_with, "receipt": as_json(row.receipt)}
 
 
 def board_json(board: Board) -> dict[str, Any]:
@@ -94,8 +100,9 @@ def _row(row: Row) -> dict[str, Any]:
     }
 
 
-def _csv(board: Board, rows: list[dict[str, Any]], stamp: dict[str, Any]) -> str:
+def _csv(board: Board, stamp: dict[str, Any]) -> str:
     """New columns go at the end, for programs that count them."""
+    rows = list(map(_row, board.rows))
     facts = ["id", "name", "type", "rank", "state", "test_in_training", "zero_shot", "validation_level", "n_runs"]
     facts += ["parameters", "date"]
     columns = {key: [row[key] for row in rows] for key in facts}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 from builder.site.model import Site
@@ -16,7 +15,7 @@ ISSUE_FORMS = ".github/ISSUE_TEMPLATE/"
 CONTRIBUTE = "contributing.md"
 
 
-def manual(site: Site, own: Mapping[str, Path], contribute: str | None) -> tuple[dict[str, bytes], set[str]]:
+def manual(site: Site, own: Mapping[str, bytes], contribute: str | None) -> tuple[dict[str, bytes], set[str]]:
     """Each file's content by its path under docs/, and the names of Matboard's pages that are left out."""
     hosted = {name for board in site.boards for name in (board.protocol.card.id, board.task.kind)}
     texts, left_out = {}, set()
@@ -26,9 +25,9 @@ def manual(site: Site, own: Mapping[str, Path], contribute: str | None) -> tuple
             left_out.add(path.name)
     texts |= {CONTRIBUTE: contribute} if contribute else {}
     left_out -= own.keys()
-    texts |= {name: x.read_text("utf-8-sig", "replace") for name, x in own.items() if name.endswith(".md")}
+    texts |= {name: x.decode("utf-8-sig", "replace") for name, x in own.items() if name.endswith(".md")}
     pages = {name: _linked(text, site, left_out).encode() for name, text in texts.items() if name not in left_out}
-    return {name: path.read_bytes() for name, path in own.items()} | pages, left_out
+    return {**own, **pages}, left_out
 
 
 def _linked(text: str, site: Site, left_out: Collection[str]) -> str:

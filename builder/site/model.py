@@ -8,11 +8,9 @@ from typing import Any
 
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
-from builder.ranking.standings import all_boards
 from builder.records.model import Method, Record
 from builder.records.repository import Repository
 from builder.site.edition import Edition
-from builder.verification.verifier import Verifier
 
 
 @dataclass(frozen=True)
@@ -56,18 +54,20 @@ class Site:
         """The date of the newest record, which stands in for the clock so that builds repeat."""
         return max((record.date for record in self.repository.records), default="") or "1970-01-01"
 
+    @property
+    def date(self) -> str:
+        return self.edition.date or self.updated
 
-def gather(verifier: Verifier, config: Mapping[str, Any], edition: Edition) -> Site:
-    verifier.catch_up()
-    boards = all_boards(verifier)
+
+def gather(repository: Repository, boards: list[Board], config: Mapping[str, Any], edition: Edition) -> Site:
     rows = defaultdict(list)
     for row in (row for board in boards for row in board.rows):
         rows[row.record.path].append(row)
     methods: dict[str, MethodPage] = {}
-    for record in sorted(verifier.repository.records, key=lambda record: record.id != record.method.id):
+    for record in sorted(repository.records, key=lambda record: record.id != record.method.id):
         methods.setdefault(record.method.id, MethodPage([])).records.append((record, rows[record.path]))
     for page in (page for page in methods.values() if page.records[1:]):
-        page.records.sort(key=lambda pair: verifier.repository.history.of_record(pair[0]))
+        page.records.sort(key=lambda pair: repository.history.of_record(pair[0]))
     # MkDocs' own repo_url would make every page call GitHub's API.
     repository_url = config.get("extra", {}).get("repository") or edition.repository_url
     return Site(
@@ -77,7 +77,7 @@ def gather(verifier: Verifier, config: Mapping[str, Any], edition: Edition) -> S
         repository_url=repository_url.rstrip("/"),
         home={key: str(config.get("extra", {}).get(f"home_{key}", "")) for key in ("title", "text")},
         edition=edition,
-        repository=verifier.repository,
+        repository=repository,
         boards=boards,
         methods=dict(sorted(methods.items(), key=lambda item: item[1].method.name.casefold())),
     )

@@ -1,43 +1,55 @@
 """Which template makes which file."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
-from jinja2 import TemplateError, TemplateSyntaxError
+from jinja2 import Environment, TemplateError, TemplateSyntaxError
 
 from builder.site.model import Site
-from builder.site.templating import environment
 from scoring.errors import InputError
 
 
-def pages(site: Site, root: Path) -> Iterator[tuple[str, str]]:
-    """Each file's path and text. A page is the index of its folder, so its relative links are the same once built."""
-    jinja = environment(root)
+@dataclass(frozen=True)
+class Page:
+    """A file that a template makes. A page is the index of its folder, so its relative links hold once it is built."""
 
-    def page(path: str, template: str, **values: object) -> tuple[str, str]:
+    path: str
+    template: str
+    values: Mapping[str, object] = field(default_factory=dict)
+
+    def render(self, site: Site, jinja: Environment, *, is_frame: bool = False) -> str:
+        """A frame has the title and the introduction, and leaves the view empty."""
+        values = {"site": site, "root": "../" * self.path.count("/"), "is_frame": is_frame, **self.values}
         try:
-            return path, jinja.get_template(template).render(site=site, root="../" * path.count("/"), **values) + "\n"
+            return jinja.get_template(self.template).render(values) + "\n"
         except (TemplateError, TypeError) as error:
-            place = f"{error.name}, line {error.lineno}" if isinstance(error, TemplateSyntaxError) else template
+            place = f"{error.name}, line {error.lineno}" if isinstance(error, TemplateSyntaxError) else self.template
             raise InputError(f"The template {place} is faulty: {error}. Correct it in site_src/templates.") from error
 
-    yield page("index.md", "home.html")
-    yield page("findings/index.md", "findings.html")
-    yield page("datasets/index.md", "datasets.html")
-    yield page("all-methods/index.md", "methods.html")
-    yield page("compare/index.md", "compare.html")
-    yield page("feed.xml", "feed.xml")
+
+def pages(site: Site) -> Iterator[Page]:
+    yield Page("index.md", "home.html")
+    yield Page("findings/index.md", "findings.html")
+    yield Page("datasets/index.md", "datasets.html")
+    yield Page("all-methods/index.md", "methods.html")
+    yield Page("compare/index.md", "compare.html")
     catalogue = site.repository.catalogue
     for card in catalogue.cards.values():
-        yield page(f"datasets/{card.id}/index.md", "dataset.html", card=card, versions=catalogue.versions(card.id))
+        values = {"card": card, "versions": catalogue.versions(card.id)}
+        yield Page(f"datasets/{card.id}/index.md", "dataset.html", values)
     for board in site.boards:
-        yield page(f"boards/{board.key}/index.md", "board.html", board=board)
-        for row in board.ranked:
-            yield page(f"badges/{board.key}/{row.record.id}.svg", "badge.svg", board=board, row=row)
+        yield Page(f"boards/{board.key}/index.md", "board.html", {"board": board})
     for identifier, method_page in site.methods.items():
-        yield page(f"methods/{identifier}/index.md", "method.html", page=method_page)
+        yield Page(f"methods/{identifier}/index.md", "method.html", {"page": method_page})
 
 
-def contribute_page(site: Site, root: Path) -> str | None:
+def feed_and_badges(site: Site) -> Iterator[Page]:
+    yield Page("feed.xml", "feed.xml")
+    for board in site.boards:
+        for row in board.ranked:
+            yield Page(f"badges/{board.key}/{row.record.id}.svg", "badge.svg", {"board": board, "row": row})
+
+
+def contribute_page(site: Site, jinja: Environment) -> str | None:
     """Markdown with the board's own datasets, for a repository that has not written such a page."""
-    return environment(root).get_template("contribute.md").render(site=site) if site.boards else None
+    return jinja.get_template("contribute.md").render(site=site) if site.boards else None

@@ -19,7 +19,7 @@ from builder.verification.archives import is_archive, unpack
 from builder.verification.hosts import RemoteFile, list_files
 from scoring import limits
 from scoring.data.download import download
-from scoring.data.sources import find_local, mirror_path, require_match
+from scoring.data.sources import cache_path, find_local, mirror_path, require_match
 from scoring.errors import InputError, UnavailableError, blaming_input, quoted, suggestion
 from scoring.files import digest, inside, replacing, sha256
 from scoring.protocols.data import Location
@@ -62,7 +62,7 @@ class _Fetcher:
 
     def _download(self, url: str, path: Path) -> None:
         if not self.fetch:
-            raise UnavailableError(f"{url} is held elsewhere, and --fetch was not given.")
+            raise _not_fetched(url)
         token = os.environ.get("GITHUB_TOKEN") if url.startswith(f"{hosts.GITHUB_API}/repos/") else None
         limit = min(self.bytes_left, limits.file_bytes(path.name))
         copy = self.downloads and self.downloads / digest(url)
@@ -88,6 +88,23 @@ def _large_file_checksum(url: str, path: Path) -> str | None:
     return match[1].decode() if match else None
 
 
+def _not_fetched(url: str) -> UnavailableError:
+    return UnavailableError(f"{url} is held elsewhere, and --fetch was not given.")
+
+
+def require_local_copies(artifact: Artifact) -> None:
+    """Raise UnavailableError if neither the cache nor the mirror has any file of a remote artifact."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = _listed(artifact, _Fetcher(Path(scratch), fetch=False))
+    copies = [cache_path(Location(x.url, x.sha256, x.git_blob)).exists() or mirror_path(x.url) for x in files]
+    if files and not any(copies):
+        raise _not_fetched(files[0].url)
+
+
+def _listed(artifact: Artifact, fetcher: _Fetcher) -> list[RemoteFile]:
+    return list_files(artifact, fetcher.read_json) if isinstance(artifact, str) else _pinned_files(artifact)
+
+
 def is_pinned(artifact: Artifact) -> bool:
     """Whether the record alone fixes the bytes of its outputs."""
     return not isinstance(artifact, str) or not is_remote(artifact) or hosts.names_a_commit(artifact)
@@ -106,8 +123,7 @@ def pinned(url: str) -> str | list[dict[str, str]]:
 def fetch_artifact(artifact: Artifact, scratch: Path, *, fetch: bool, downloads: Path | None = None) -> Path:
     """Fetch into `scratch`, unpack a lone archive, and return the folder that holds the files."""
     fetcher = _Fetcher(scratch, fetch, downloads)
-    files = list_files(artifact, fetcher.read_json) if isinstance(artifact, str) else _pinned_files(artifact)
-    folder, paths = scratch / "files", list(_saved(files, fetcher).values())
+    folder, paths = scratch / "files", list(_saved(_listed(artifact, fetcher), fetcher).values())
     if len(paths) == 1 and is_archive(paths[0]):
         unpack(paths[0], folder := scratch / "unpacked")
     while len(children := [child for child in folder.glob("*") if not is_clutter(child.name)]) == 1:

@@ -13,13 +13,14 @@ from builder.verification import artifacts, format1
 from builder.verification.binding import Binding, task_binding
 from builder.verification.findings import Overlap, Refused, Yardstick, summarised
 from builder.verification.receipts import FORMAT, Receipt
+from builder.verification.remote import require_local_copies
 from builder.verification.secrecy import coarse, veiled
 from scoring.data.dataset import Dataset
 from scoring.data.overlap import split_overlap
 from scoring.errors import InputError
 from scoring.files import digest
 from scoring.kinds import find_kind
-from scoring.kinds.abilities import HasBaseline, HasBestPossible, HasOwnSplits, uses_potential
+from scoring.kinds.abilities import HasBaseline, HasBestPossible, HasOwnSplits, RunsPotential, uses_potential
 from scoring.kinds.base import Options
 from scoring.kinds.outputs import file_name, find_runs, is_output, report_names, unscored_folders
 from scoring.kinds.splits import split_contents
@@ -51,6 +52,11 @@ class Subject(ABC):
     def is_costly(self) -> bool:
         return self.uses_potential()
 
+    def require_reach(self, options: Options) -> None:
+        """Raise UnavailableError if it is plain, before anything is read, that this cannot be examined here."""
+        if self.uses_potential() and isinstance(kind := find_kind(self.task.kind), RunsPotential):
+            kind.require_potential(self.task, self.data, options)
+
     def has_inputs_of(self, receipt: Receipt) -> bool:
         """Whether the receipt is about these outputs, claims, data and settings."""
         if receipt.format == 1:
@@ -59,7 +65,10 @@ class Subject(ABC):
 
     def is_outdated(self, receipt: Receipt) -> bool:
         """Whether another release's code made it. Format 1 did not bind all that a kind read."""
-        return (receipt.format, receipt.bound.kind) != (FORMAT, self.binding().kind)
+        return (receipt.format, receipt.bound.kind) != (FORMAT, self.revision())
+
+    def revision(self) -> str:
+        return self.binding().kind
 
     def _protocol_key(self, name: str) -> str:
         return f"{self.data.protocol.card.id}/_{self.data.protocol.version}/{name}"
@@ -99,6 +108,14 @@ class RowScores(Subject):
 
     def is_costly(self) -> bool:
         return self.uses_potential() or is_remote(self.entry.record.artifacts[self.task.id])
+
+    def require_reach(self, options: Options) -> None:
+        if not self.data.fetch and is_remote(artifact := self.entry.record.artifacts[self.task.id]):
+            require_local_copies(artifact)
+        super().require_reach(options)
+
+    def revision(self) -> str:
+        return super().binding().kind  # which reads no outputs
 
     def _claims(self) -> list[object]:
         record = self.entry.record

@@ -183,7 +183,14 @@ class Verifier:
 
     def catch_up(self) -> None:
         """Score side by side what `best_known` would score one by one. The repository is not touched."""
-        for subject in self.rescore_all(subject for subject in self.subjects() if not self._current_receipt(subject)):
+        due = [subject for subject in self.subjects() if not self._current_receipt(subject)]
+        for subject in due:
+            try:
+                with blaming_kind(subject.task.kind):
+                    subject.require_reach(self.options)
+            except MatboardError as error:
+                self._rescored.setdefault(subject.key, error)
+        for subject in self.rescore_all(due):
             self._rescore_into_cache(subject)
 
     def _current_receipt(self, subject: Subject) -> Receipt | None:

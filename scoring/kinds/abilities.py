@@ -51,6 +51,9 @@ class RunsPotential:
         """Whether scoring this task runs the outputs through an interatomic potential."""
         return True
 
+    def require_potential(self, task: Task, data: Dataset, options: Options) -> None:
+        """Raise UnavailableError if no outputs could be scored here, so that a build need not read them."""
+
 
 class HasRulings(ABC):
     @abstractmethod

@@ -81,6 +81,11 @@ class InverseDesign(
                 structures[identifier] = read_structure(cif, cif.name)
         return structures
 
+    def require_potential(self, task: Task, data: Dataset, options: Options) -> None:
+        from scoring.physics.potentials import Potential
+
+        Potential(vars(design_settings(task).potential), options.mlip_python, fetch=data.fetch)
+
     def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
         from scoring.kinds.inverse_design import judging
         from scoring.kinds.inverse_design.candidates import read_candidates

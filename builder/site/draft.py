@@ -1,0 +1,144 @@
+"""A site that is ranked, and whose files are not yet made. `build` makes them all, and `serve` each on demand."""
+
+import importlib.util
+import json
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ase.data import chemical_symbols, covalent_radii
+from ase.data.colors import jmol_colors
+from jinja2 import Environment
+
+from builder.contributing.git import checked_out
+from builder.ranking.standings import all_boards
+from builder.records import load as record_files
+from builder.records.history import History
+from builder.records.repository import read_repository
+from builder.site import edition as editions
+from builder.site.downloads import downloads
+from builder.site.manual import manual, pruned
+from builder.site.model import Site, gather
+from builder.site.pages import Page, contribute_page, feed_and_badges, pages
+from builder.site.templating import environment
+from builder.text import in_html
+from builder.verification.verifier import Verifier
+from scoring.errors import InputError, raise_problems
+from scoring.files import bundled
+from scoring.kinds.base import Options
+from scoring.protocols import load as protocol_files
+from scoring.readers.documents import read_document
+
+
+@dataclass(frozen=True)
+class Draft:
+    site: Site
+    config: dict[str, Any]  # of MkDocs, as the repository has it
+    docs: dict[str, bytes]  # the repository's own, by their paths under docs/
+    assets: dict[str, bytes]
+    jinja: Environment
+
+    @cached_property
+    def pages(self) -> dict[str, Page]:
+        """By the path of the file that MkDocs makes of each."""
+        return {page.path.removesuffix(".md") + ".html": page for page in pages(self.site)}
+
+    @cached_property
+    def downloads(self) -> dict[str, Callable[[], str]]:
+        """What makes each file that has no need of the theme, by its path."""
+        drawn = {page.path: partial(self.render, page) for page in feed_and_badges(self.site)}
+        return dict(downloads(self.site)) | drawn
+
+    def render(self, page: Page) -> str:
+        return page.render(self.site, self.jinja)
+
+    def tree(self, *, whole: bool) -> dict[str, bytes]:
+        """mkdocs.yml and its content/ folder. Unless `whole`, the pages are frames and the downloads are left out."""
+        docs, left_out = manual(self.site, self.docs, contribute_page(self.site, self.jinja))
+        content = {f"docs/{name}": data for name, data in docs.items()} | self.assets
+        for page in self.pages.values():
+            content[page.path] = page.render(self.site, self.jinja, is_frame=not whole).encode()
+        prose = b"".join(data for name, data in docs.items() if name.endswith(".md"))
+        for path, make in self.downloads.items():
+            if whole or path.encode() in prose:  # MkDocs corrects a link only if it has the file
+                content[path] = make().encode()
+        config = _completed(self.config | {"nav": pruned(self.config.get("nav", []), left_out)}, self.site)
+        files = {f"content/{path}": data for path, data in content.items()}
+        return files | {"mkdocs.yml": yaml.safe_dump(config, sort_keys=False).encode()}
+
+
+def read_draft(root: Path, *, fetch: bool, options: Options | None = None, at: str | None = None) -> Draft:
+    """A repository's files take the place of Matboard's own.
+
+    With `at`, the content is that commit's. The templates stay today's, since they must fit today's code.
+    """
+    edition = editions.at(root, at) if at else editions.working_tree(root)
+    with checked_out(root, edition.commit) if at else nullcontext(root) as source:
+        repository = replace(read_repository(source), history=History(root, edition.commit if at else None))
+        raise_problems(repository.maintainers_problems())
+        if at and not repository.catalogue.cards:
+            raise InputError(f"There are no protocols in {edition}. Name a later commit.")
+        config, verifier = _config(source), Verifier(repository, fetch=fetch, options=options)
+        verifier.catch_up()
+        site = gather(repository, all_boards(verifier), config, edition)
+        return Draft(site, config, _files(source / "docs"), _assets(root), environment(root))
+
+
+def _config(root: Path) -> dict[str, Any]:
+    path = root / "mkdocs.yml"
+    config = read_document(path if path.exists() else bundled(path.name), path.name)
+    if address := os.environ.get("MATBOARD_SITE_URL"):
+        config.setdefault("site_url", address)
+    return config
+
+
+def _files(folder: Path) -> dict[str, bytes]:
+    paths = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _assets(root: Path) -> dict[str, bytes]:
+    assets = _files(bundled("site_src/assets")) | _files(root / "site_src/assets")
+    plotly = importlib.util.find_spec("plotly")
+    assert plotly and plotly.origin
+    assets["plotly.min.js"] = (Path(plotly.origin).parent / "package_data/plotly.min.js").read_bytes()
+    elements = {
+        symbol: {"radius": radius, "colour": (255 * colour).round().tolist()}
+        for symbol, radius, colour in zip(chemical_symbols, covalent_radii, jmol_colors, strict=False)
+    }
+    assets["elements.json"] = json.dumps(elements).encode()
+    schemas = {f"schemas/{path.name}": path.read_bytes() for path in (protocol_files.SCHEMA, record_files.SCHEMA)}
+    return {f"assets/{name}": content for name, content in assets.items()} | schemas
+
+
+def _completed(config: dict[str, Any], site: Site) -> dict[str, Any]:
+    """Boards and methods stay out of the navigation, which every page repeats. The catalogue leads to them."""
+    cards = site.repository.catalogue.cards.values()
+    datasets = [{in_html(card.name): f"datasets/{card.id}/index.md"} for card in cards]
+    nav = [
+        {"Boards": "index.md"},
+        {"Findings": "findings/index.md"},
+        {"Datasets": [{"All datasets": "datasets/index.md"}, *datasets]},
+        {"Methods": "all-methods/index.md"},
+        {"Compare": "compare/index.md"},
+    ]
+    return config | {
+        "docs_dir": "content",
+        "use_directory_urls": True,
+        "nav": nav + config.get("nav", []),
+        "copyright": f"{config.get('copyright', '')} {_built_from(site)}".strip(),
+        "extra_css": ["assets/matboard.css", *config.get("extra_css", [])],
+        "extra_javascript": [{"path": "assets/main.js", "type": "module"}, *config.get("extra_javascript", [])],
+    }
+
+
+def _built_from(site: Site) -> str:
+    """The footer of every page."""
+    if not (site.edition.commit and site.repository_url):
+        return f"Built from {site.edition}."
+    return f'Built from <a href="{in_html(site.repository_url)}/tree/{site.edition.commit}">{site.edition}</a>.'

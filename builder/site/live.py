@@ -1,0 +1,73 @@
+"""The site of a working tree that is being edited. A page is made when it is asked for."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from builder.contributing.changes import touched_records
+from builder.ranking.standings import all_boards
+from builder.records.repository import Repository, read_repository
+from builder.site import edition
+from builder.site.draft import Draft, read_draft
+from builder.site.model import gather
+from builder.site.theme import running_mkdocs, with_view
+from builder.verification.verifier import Verifier
+from scoring.errors import raise_problems
+from scoring.files import replacing_folder
+
+
+class LiveSite:
+    """`folder` holds what MkDocs built: the frames, the manual and the assets."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.root, self.folder = root, folder
+        self._tree: dict[str, bytes] = {}
+        self.draft = read_draft(root, fetch=False)
+        self._build_frames(self.draft)
+
+    def file(self, path: str) -> bytes | None:
+        """A page or a download. Any other file is in `folder`."""
+        draft = self.draft
+        if path in draft.downloads:
+            return draft.downloads[path]().encode()
+        if path in draft.pages and (self.folder / path).exists():
+            return with_view((self.folder / path).read_bytes().decode(), draft.render(draft.pages[path])).encode()
+        return None
+
+    def update(self, changed: Collection[str]) -> None:
+        """Take in the changes to these paths. The tables show them at once, and the frames when MkDocs has run."""
+        is_narrow = all(map(_is_of_a_record, changed))
+        self.draft = self._with_records_read_again(changed) if is_narrow else read_draft(self.root, fetch=False)
+        self._build_frames(self.draft)
+
+    def _with_records_read_again(self, changed: Collection[str]) -> Draft:
+        site = self.draft.site
+        repository = read_repository(self.root, unchanged=_without(site.repository, changed))
+        raise_problems(repository.maintainers_problems())
+        keys = _touched_boards(site.repository, changed) | _touched_boards(repository, changed)
+        fresh = {board.key: board for board in all_boards(Verifier(repository, fetch=False), keys)}
+        boards = [fresh.get(board.key, board) for board in site.boards]
+        return replace(self.draft, site=gather(repository, boards, self.draft.config, edition.working_tree(self.root)))
+
+    def _build_frames(self, draft: Draft) -> None:
+        if (tree := draft.tree(whole=False)) != self._tree:
+            with replacing_folder(self.folder) as new, running_mkdocs(tree, new, draft.site.date):
+                pass
+            self._tree = tree
+
+
+def _is_of_a_record(path: str) -> bool:
+    """Its file, its outputs or its receipts. What starts with an underscore belongs to a protocol or to all."""
+    top, *parts = PurePosixPath(path.replace("records/_receipts/", "records/", 1)).parts
+    return top == "records" and not any(part.startswith("_") for part in parts[:2])
+
+
+def _without(repository: Repository, changed: Collection[str]) -> Repository:
+    """An invalid record is always read again, since the cause may lie in another file."""
+    touched = {record.path for record in touched_records(repository, changed)}
+    return replace(repository, records=[x for x in repository.records if x.path not in touched and not x.problems])
+
+
+def _touched_boards(repository: Repository, changed: Collection[str]) -> set[str]:
+    records = [*touched_records(repository, changed), *(record for record in repository.records if record.problems)]
+    return {entry.board_key for record in records for entry in repository.entries(record)}
