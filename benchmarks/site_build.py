@@ -21,7 +21,7 @@ RECORD, PAGE = "records/matbench/coGN.json", "boards/matbench-v0.1/mp_gap/"
 
 
 def build_and_mkdocs(root, scratch):
-    """The median seconds of a build, of MkDocs on the whole pages, and of MkDocs on the frames that a build gives it."""
+    """The median seconds of a build, of MkDocs on the whole pages, and of MkDocs on the frames alone."""
     write_tree(root, scratch / "whole", fetch=False)
     write_files(scratch / "frames", read_draft(root, fetch=False).tree(whole=False))
     commands = {root: "matboard", scratch / "whole": "mkdocs", scratch / "frames": "mkdocs"}

@@ -11,13 +11,16 @@ import sys
 import time
 import urllib.request
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 import pytest
 
 from builder.site.build import build_site, write_tree
-from tests.boards import HOSTILE, REPOSITORY, TASK, snapshot, write
+from builder.site.draft import read_draft
+from builder.site.live import LiveSite
+from tests.boards import HOSTILE, REPOSITORY, TASK, DesignBoard, perovskite, snapshot, write
 
 
 class Page(HTMLParser):
@@ -194,3 +197,55 @@ def test_serve_outlives_a_typo_and_shows_a_new_record(toy):
             pytest.fail("the site was not rebuilt")
         finally:
             process.terminate()
+
+
+OTHER_FILES = re.compile("sitemap|search_index|matboard-site")  # dates, headings inside the views, and the marker
+
+
+def test_a_build_has_the_pages_that_mkdocs_alone_makes(toy, tmp_path):
+    toy.add("a", 0.5, method={"description": HOSTILE})
+    toy.add("b", 0.7, 0.8)
+    write(toy.root / "docs/mine.md", "[The data](../api/index.json)")
+    build_site(toy.root, tmp_path / "built", fetch=False)
+    write_tree(toy.root, tmp_path / "tree", fetch=False)
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--quiet"], cwd=tmp_path / "tree", check=True)
+    built, alone = (
+        {path: content for path, content in snapshot(tmp_path / name).items() if not OTHER_FILES.search(str(path))}
+        for name in ("built", "tree/site")
+    )
+    assert built == alone and b'href="../../api/index.json"' in built[Path("docs/mine/index.html")]
+
+
+def test_a_live_site_follows_each_edit_as_a_build_would(toy, tmp_path, cli, monkeypatch):
+    toy.protocol["tasks"].append(toy.task | {"id": "other", "kind": TASK})
+    toy.save()
+    toy.add("a", 0.5)
+    toy.add("b", 0.7)
+    toy.add("c", results={"other": {"mae_y": 1.0}})
+    monkeypatch.setattr(LiveSite, "_build_frames", lambda *_: None)  # the test above runs MkDocs
+    live = LiveSite(toy.root, tmp_path / "frames")
+    edits = [
+        lambda: toy.add("a", 0.5, method={"name": "Renamed"}),
+        lambda: write(toy.root / f"records/toy/a/{TASK}/predictions.csv", toy.predictions(0.9)),
+        lambda: toy.add("c", 0.1),
+        lambda: write(toy.root / "records/toy/B.yaml", "id: B"),
+        lambda: (toy.root / "records/toy/B.yaml").unlink(),
+        lambda: cli("verify"),
+        lambda: (toy.root / "records/toy/b.json").unlink(),
+        lambda: write(toy.root / "records/_withheld.yaml", "toy/c: A leak."),
+    ]
+    for edit in edits:
+        before, shown = snapshot(toy.root), live.draft.tree(whole=True)
+        edit()
+        live.update({path.as_posix() for path, _ in before.items() ^ snapshot(toy.root).items()})
+        assert shown != live.draft.tree(whole=True) == read_draft(toy.root, fetch=False).tree(whole=True)
+
+
+def test_a_pending_row_is_not_read_and_prints_one_line(tmp_path, cli, cache, monkeypatch):
+    board = DesignBoard(tmp_path)
+    board.candidates(perovskite("Ba", "Ti", "O"))
+    board.record()
+    monkeypatch.setattr("scoring.kinds.inverse_design.candidates.read_candidates", None)
+    result = cli("build", "--root", tmp_path)
+    (line,) = (line for line in result.err.splitlines() if "design/mine" in line)
+    assert line.startswith("Pending design/mine/inverse_design: The weights") and "1 pending" in result.out

@@ -35,10 +35,13 @@ class LiveSite:
         return None
 
     def update(self, changed: Collection[str]) -> None:
-        """Take in the changes to these paths. The tables show them at once, and the frames when MkDocs has run."""
-        is_narrow = all(map(_is_of_a_record, changed))
-        self.draft = self._with_records_read_again(changed) if is_narrow else read_draft(self.root, fetch=False)
-        self._build_frames(self.draft)
+        """Take in the changes to these paths. Tables show a record's change at once, and frames when MkDocs has run."""
+        if all(map(_is_of_a_record, changed)):
+            self.draft = self._with_records_read_again(changed)
+            self._build_frames(self.draft)
+        else:
+            self._build_frames(draft := read_draft(self.root, fetch=False))
+            self.draft = draft
 
     def _with_records_read_again(self, changed: Collection[str]) -> Draft:
         site = self.draft.site
