@@ -1,6 +1,7 @@
 """The `matboard` command: its flags, and how errors end it."""
 
 import argparse
+import gc
 import importlib
 import io
 import logging
@@ -221,6 +222,7 @@ class _Stderr(logging.Handler):
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not end the command
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # by default, looking for cycles takes a tenth of a command's time
     parsed = make_parser().parse_args(arguments)
     for package in ("builder", "runners", "scoring"):
         logger = logging.getLogger(package)

@@ -36,7 +36,7 @@ class Hull:
         """The lowest formation energy of any mixture of known phases with this composition."""
         elements = sorted(whole := frozenset(composition.chemical_system_set))
         phases = [(element, 0.0) for element in elements]
-        phases += [phase for system, known in self._systems.items() if system <= whole for phase in known]
+        phases += [phase for system in filter(whole.issuperset, self._systems) for phase in self._systems[system]]
         compositions = [Composition(formula) for formula, _ in phases]
         shares = [[phase.get_atomic_fraction(element) for phase in compositions] for element in elements]
         wanted = [composition.get_atomic_fraction(element) for element in elements]

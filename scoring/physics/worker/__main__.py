@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.metadata
 import importlib.util
 import json
@@ -114,6 +115,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what the libraries print must not be taken for an answer
     warnings.simplefilter("ignore")
+    gc.set_threshold(100_000)  # by default, looking for cycles takes a fifth of the time of importing torch
     session = Session()
     requests: queue.Queue[str] = queue.Queue()
     threading.Thread(target=listen, args=[requests], daemon=True).start()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from functools import reduce
 from typing import Any
+from unittest.mock import Mock
 
 
 class Model:
@@ -60,6 +62,8 @@ class Mace(Model):
 
 class Chgnet(Model):
     def __init__(self, path: str, model: str, device: str) -> None:
+        # chgnet imports these for work that is never asked of this process, and they take half of its loading time.
+        sys.modules.update(dict.fromkeys(("chgnet.utils.vasp_utils", "pymatgen.analysis.eos"), Mock()))
         from chgnet.model import CHGNet, CHGNetCalculator
 
         network = CHGNet.load(model_name=model, use_device=device, verbose=False) if model else CHGNet.from_file(path)
