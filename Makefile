@@ -1,7 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 ACTIONLINT ?= actionlint
+EXTRAS = agent,baselines,chgnet,cluster,mace,meidnet,prescreen,xnn,test,lint
 PIP = $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
+UV = $(VENV)/bin/uv pip install --quiet --constraint constraints.txt --system-certs --python $(VENV)
+
+# uv does not read pip's configuration. Where it cannot reach an index without that, pip takes over.
+install = $(UV) $(1) || $(PIP) $(1)
+# uv compiles no bytecode, so Python must be free to keep what it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: site serve test test-slow test-oldest lint
 
@@ -11,9 +18,7 @@ site: $(VENV)/.base
 serve: $(VENV)/.base
 	$(VENV)/bin/matboard serve
 
-# Many tests start a process. Where Python may not write bytecode, each would compile the source again.
 test: $(VENV)/.full
-	$(VENV)/bin/python -m compileall -q builder matboard runners scoring
 	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(VENV)/.full $(VENV)/sevennet/.ready
@@ -37,13 +42,14 @@ lint: $(VENV)/.full
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable .
+	$(PIP) uv
+	$(call install,--editable .)
 	touch $@
 
-# torch goes first, so that no other package picks a different build of it.
+# torch goes first, and through pip, which a machine may have pointed at the CPU build. uv then leaves it alone.
 $(VENV)/.full: $(VENV)/.base
-	$(PIP) torch==2.13.0
-	$(PIP) --editable '.[agent,baselines,chgnet,cluster,mace,meidnet,prescreen,xnn,test,lint]'
+	$(PIP) --no-deps --no-compile torch==2.13.0
+	$(call install,--editable '.[$(EXTRAS)]')
 	touch $@
 
 $(VENV)/sevennet/.ready: .github/requirements-sevennet.txt

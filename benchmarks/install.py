@@ -1,0 +1,21 @@
+"""Setting up for `make site`, beside plain pip, both with an empty cache: `python benchmarks/install.py`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from common import compare, seconds, timed
+
+from scoring.files import bundled
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ |= {"UV_CACHE_DIR": f"{scratch}/uv", "PIP_CACHE_DIR": f"{scratch}/pip"}
+        subprocess.run(["git", "clone", "--quiet", bundled("records").parent, root := f"{scratch}/clone"], check=True)
+        with timed("make"):
+            subprocess.run(["make", "--silent", ".venv/.base", f"PYTHON={sys.executable}"], cwd=root, check=True)
+        with timed("pip"):
+            subprocess.run([sys.executable, "-m", "venv", "plain"], cwd=root, check=True)
+            subprocess.run(["plain/bin/pip", "install", "--quiet", "-c", "constraints.txt", "."], cwd=root, check=True)
+        compare("From a fresh clone to an installed Matboard", seconds["make"], seconds["pip"])
