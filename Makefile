@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 ACTIONLINT ?= actionlint
-EXTRAS = agent,baselines,chgnet,cluster,mace,meidnet,prescreen,xnn,test,lint
+EXTRAS = agent,baselines,chgnet,cluster,mace,meidnet,prescreen,xnn
+ALL_EXTRAS = $(EXTRAS),test,lint
 PIP = $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 UV = $(VENV)/bin/uv pip install --quiet --constraint constraints.txt --system-certs --python $(VENV)
 
@@ -24,13 +25,19 @@ test: $(VENV)/.full
 test-slow: $(VENV)/.full $(VENV)/sevennet/.ready
 	MATBOARD_SEVENNET_PYTHON=$(abspath $(VENV))/sevennet/bin/python $(VENV)/bin/python -m pytest -m slow
 
-# The oldest version of each base dependency that pyproject.toml allows, on the tests that need no extra.
-OLDEST_TESTS = citing field gate hosts inputs items notebooks own_board records structures tables
+# The oldest versions that pyproject.toml allows. The extras need newer base libraries, so those are tested first.
+OLDEST = $(VENV)/oldest
+INSTALL_OLDEST = $(OLDEST)/bin/uv pip install --quiet --system-certs --python $(OLDEST) --resolution lowest-direct
+BASE_TESTS = citing field gate hosts inputs items notebooks own_board records structures tables
+EXTRAS_TESTS = agent bench jobs potentials prescreen runners
 test-oldest:
-	$(PYTHON) -m venv --clear $(VENV)/oldest
-	$(VENV)/oldest/bin/pip install --quiet uv filelock hypothesis pytest pytest-xdist
-	$(VENV)/oldest/bin/uv pip install --quiet --python $(VENV)/oldest --resolution lowest-direct --editable '.[baselines]'
-	$(VENV)/oldest/bin/python -m pytest --numprocesses 2 -k "not torch" $(OLDEST_TESTS:%=tests/test_%.py)
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet uv filelock hypothesis pytest pytest-xdist
+	$(INSTALL_OLDEST) --editable '.[baselines]'
+	$(OLDEST)/bin/python -m pytest --numprocesses 2 -k "not torch" $(BASE_TESTS:%=tests/test_%.py)
+	$(OLDEST)/bin/pip install --quiet --no-deps --no-compile torch==2.13.0
+	$(INSTALL_OLDEST) --editable '.[$(EXTRAS)]'
+	$(OLDEST)/bin/python -m pytest --numprocesses 2 --dist loadfile $(EXTRAS_TESTS:%=tests/test_%.py)
 
 lint: $(VENV)/.full
 	$(VENV)/bin/ruff check .
@@ -49,7 +56,7 @@ $(VENV)/.base: pyproject.toml constraints.txt
 # torch goes first, and through pip, which a machine may have pointed at the CPU build. uv then leaves it alone.
 $(VENV)/.full: $(VENV)/.base
 	$(PIP) --no-deps --no-compile torch==2.13.0
-	$(call install,--editable '.[$(EXTRAS)]')
+	$(call install,--editable '.[$(ALL_EXTRAS)]')
 	touch $@
 
 $(VENV)/sevennet/.ready: .github/requirements-sevennet.txt

@@ -8,7 +8,7 @@ theme:
   font: false # nothing loads from another host
   logo: assets/logo.svg
   favicon: assets/logo.svg
-  features: [navigation.tabs, content.code.copy] # navigation.instant would leave the charts blank
+  features: [navigation.tabs, navigation.sections, content.code.copy] # navigation.instant would leave the charts blank
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -29,18 +29,23 @@ markdown_extensions:
 nav:
   - Contribute: docs/contributing.md
   - Manual:
-      - Reading a board: docs/ranks.md
-      - From a notebook: docs/notebooks.md
-      - Verification: docs/verification.md
-      - Formats and limits: docs/formats.md
-      - Matbench, JARVIS and PhononDB: docs/field.md
-      - Perov-5: docs/perov5.md
-      - Interatomic potentials: docs/potentials.md
-      - Discovery: docs/discovery.md
-      - Agents and DFT: docs/agents.md
-      - Maintaining a board: docs/maintaining.md
-      - A board of your own: docs/own-board.md
-      - Write a task kind: docs/task-kinds.md
-      - Commands and API: docs/reference.md
-      - Architecture: docs/architecture.md
-      - Performance: docs/performance.md
+      - For visitors:
+          - Reading a board: docs/ranks.md
+          - Verification: docs/verification.md
+      - For contributors:
+          - From a notebook: docs/notebooks.md
+          - Matbench, JARVIS and PhononDB: docs/field.md
+          - Perov-5: docs/perov5.md
+          - Interatomic potentials: docs/potentials.md
+          - Discovery: docs/discovery.md
+          - Agents and DFT: docs/agents.md
+      - For maintainers and authors:
+          - Maintaining a board: docs/maintaining.md
+          - A board of your own: docs/own-board.md
+          - Write a task kind: docs/task-kinds.md
+      - Reference:
+          - Formats and limits: docs/formats.md
+          - Commands and API: docs/reference.md
+          - What has not been run: docs/untried.md
+          - Performance: docs/performance.md
+          - Architecture: docs/architecture.md

@@ -1,6 +1,7 @@
 import http.server
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -40,6 +41,8 @@ SOURCES += [
     if file.sha256
 ]
 LOCAL_COPIES = [find_local(locations) for locations in {source.locations for source in SOURCES}]
+# Tests look at these records' pending rows, which must stay so after a workflow has committed their receipts.
+SHOWN_AS_PENDING = ("matbench/coGN", "perov5/meidnet-2k")
 
 
 def pytest_configure():
@@ -185,6 +188,11 @@ def real_site(tmp_path_factory):
     environment = os.environ | {"MATBOARD_MIRROR": "", "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("empty"))}
     with FileLock(folder / "real-site.lock"):
         if not (site := folder / "real-site").exists():
+            root = tmp_path_factory.mktemp("repository")
+            for name in ("protocols", "records", "docs"):
+                shutil.copytree(REPOSITORY / name, root / name)
+            for record in SHOWN_AS_PENDING:
+                shutil.rmtree(root / "records/_receipts" / record, ignore_errors=True)
             command = [sys.executable, "-c", script, "build", "--out", site]
-            subprocess.run(command, cwd=REPOSITORY, env=environment, check=True)
+            subprocess.run(command, cwd=root, env=environment, check=True)
     return site

@@ -31,6 +31,9 @@ PAGES += [
     "real/boards/matbench-v0.1/mp_gap/",
     BOARD,
 ]
+# Chromium would draw its own toolbar for each new page, which takes longer than most of these tests.
+UNUSED_FEATURES = ["InitialWebUI", "WebUIReloadButton", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
+UNUSED_FEATURES += ["SpareRendererForSitePerProcess", "MediaRouter", "OptimizationHints", "PaintHolding", "Translate"]
 expect.set_options(timeout=20_000)
 
 
@@ -72,7 +75,9 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium: install it so that `chromium` or `google-chrome` is on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[f"--disable-features={','.join(UNUSED_FEATURES)}"]
+        )
 
 
 @pytest.fixture

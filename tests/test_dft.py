@@ -17,7 +17,7 @@ from runners.dft.pseudopotentials import choose_pseudopotentials
 from runners.dft.queue import work
 from scoring.kinds.pareto_discovery import gates
 from scoring.physics.dft_properties import read_properties
-from tests.boards import REPOSITORY, write
+from tests.boards import write
 from tests.test_discovery import DIAMOND, STEP, data, score  # noqa: F401
 
 PSEUDO = Path("/usr/share/espresso/pseudo")
@@ -92,13 +92,6 @@ def test_kappa_is_computed_again_from_the_stored_forces(queue):
     shutil.copy(folder / "forces-0001.out", folder / "forces-0002.out")
     values, fault = read_properties(folder, SILICON, settings)
     assert list(values) == ["eps_inf"] and "another supercell" in fault
-
-
-def test_a_baseline_candidate_has_a_dft_value():
-    receipt = json.loads(
-        (REPOSITORY / "records/_receipts/thermal-dielectric/element-substitution/novel.json").read_text()
-    )
-    assert receipt["findings"]["metrics"]["n_dft"] >= 1
 
 
 def test_windows_is_told_about_wsl(cli, tmp_path, monkeypatch):

@@ -1,44 +1,167 @@
-"""The manual says what the product does."""
+"""The manual says what the product does. Its commands and its Python are run as they stand."""
 
 import json
 import re
+import shlex
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import matboard
 from builder.cli import make_parser
+from builder.ranking.standings import all_boards
+from builder.records.repository import read_repository
+from builder.verification.receipts import read_receipt
+from builder.verification.verifier import Verifier
 from scoring import limits
-from tests.boards import REPOSITORY, commit, git
+from scoring.data.sources import obtain
+from tests.boards import REPOSITORY, TASK, commit, git, write
 from tests.test_pull_requests import shell
+
+PAGES = sorted(path.stem for path in REPOSITORY.glob("docs/*.md"))
 
 
 def page(name):
     return (REPOSITORY / "docs" / f"{name}.md").read_text()
 
 
-def commands(name):
-    return "".join(re.findall(r"^```sh\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL))
+def blocks(name, language="sh"):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL))
 
 
-def test_the_contributors_guide(real_data, tmp_path):
-    clone = tmp_path / "clone"
-    shutil.copytree(REPOSITORY / "protocols/perov5", clone / "protocols", ignore=shutil.ignore_patterns("*strict*"))
-    git(clone, "init")
-    commit(clone)
-    git(clone, "update-ref", "refs/remotes/origin/main", "HEAD")
-    shell(f"({commands('contributing')}) > ../output", clone)
-    assert "rank 1 of 1" in (tmp_path / "output").read_text()
+def printed_by(name, folder):
+    shell(f"({blocks(name)}) > {shlex.quote(str(output := folder.parent / 'printed'))}", folder)
+    return output.read_text()
+
+
+@pytest.fixture
+def clone_with(real_data, tmp_path, monkeypatch):
+    """Makes a clone with one dataset's protocols and the named records, as the working directory."""
+
+    def make(dataset, *records):
+        clone = tmp_path / "clone"
+        patterns = [f"protocols/{dataset}", "protocols/_*"]
+        patterns += [f"records/{place}{dataset}/{name}" for name in records for place in ("", "_receipts/")]
+        patterns += [f"records/{dataset}/{name}.json" for name in records] + [f"records/_receipts/{dataset}/_*"]
+        for path in {path for pattern in patterns for path in REPOSITORY.glob(pattern)}:
+            (copy := clone / path.relative_to(REPOSITORY)).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, copy)
+        git(clone, "init")
+        commit(clone)
+        git(clone, "update-ref", "refs/remotes/origin/main", "HEAD")
+        monkeypatch.chdir(clone)
+        return clone
+
+    return make
+
+
+def test_reading_a_board(clone_with):
+    clone_with("matbench", "TPOT", "Auto-sklearn", "RFLR")
+    exec(blocks("ranks", "python"), names := {})
+    assert names["board"].rank_range.tolist() == [(1, 2), (1, 2), (3, 3)]
+    assert all(f"| {x.name} | {x.mae_yield_strength:.1f} |" in page("ranks") for x in names["board"].itertuples())
+    for row in all_boards(Verifier(read_repository(Path()), fetch=False), ["matbench-v0.1/steels"])[0].rows:
+        assert f"| {row.score:.1f} | {row.interval.low:.1f} to {row.interval.high:.1f} |" in page("ranks")
+
+
+def test_checking_a_number(clone_with):
+    clone = clone_with("matbench", "TPOT")
+    assert "verified  matbench/TPOT/steels" in printed_by("verification", clone)
+    then = json.loads((clone.parent / "site-then/api/index.json").read_text())
+    assert then["commit"] == git(clone, "rev-parse", "HEAD")
+
+
+def test_the_contributors_guide(clone_with):
+    clone = clone_with("perov5")
+    assert "rank 1 of 1" in printed_by("contributing", clone)
     assert (clone / "records/perov5/training-median/property_prediction/predictions.csv").exists()
 
 
+def test_the_notebook(clone_with, capsys):
+    clone_with("matbench", "*")
+    exec(blocks("notebooks", "python"), {})
+    rank, rows = map(int, re.search(r"would take rank (\d+) of (\d+), with a range", capsys.readouterr().out).groups())
+    board = matboard.leaderboard("matbench", "steels").set_index("id")
+    assert rows == board["rank"].count() > 10
+    assert board.loc["forest-on-fractions", "rank"] == rank and 70 < board.mae_yield_strength.iloc[rank - 1] < 130
+
+
+def test_the_files_of_other_leaderboards(clone_with):
+    clone, task = clone_with("matbench"), "dft_3d_exfoliation_energy"
+    shutil.copytree(REPOSITORY / "protocols/jarvis", clone / "protocols/jarvis")
+    repository = read_repository(REPOSITORY)
+    (results,) = repository.get("matbench", "TPOT").artifacts["steels"]
+    (predictions,) = repository.get("jarvis", "cfid").artifacts[task]
+    labels = repository.catalogue.find("jarvis").task(task).layout.sources["test"].locations[0]
+    places = [(results.location, clone), (predictions.location, clone / "contributions/my_model")]
+    for location in (predictions.location, labels):
+        places.append((location, clone.parent / Path(location.url[location.url.rindex("jarvis_leaderboard") :]).parent))
+    for location, folder in places:
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(obtain([location], fetch=False)[1], folder / Path(location.url).name)
+    write(clone.parent / "jarvis_leaderboard/contributions/cfid/metadata.json", '{"model_name": "CFID"}')
+
+    assert f"verified  jarvis/cfid/{task}" in printed_by("field", clone)
+    assert all((clone / f"records/{dataset}/my-model.json").exists() for dataset in ("matbench", "jarvis"))
+
+
+def test_perov5(clone_with):
+    printed = printed_by("perov5", clone := clone_with("perov5", "baseline-random"))
+    receipt = read_receipt(REPOSITORY / "records/_receipts/perov5/baseline-random-strict-v1/inverse_design.json")
+    assert json.JSONDecoder().raw_decode(printed)[0]["n_sun"] == receipt.findings.metrics["n_sun"]
+    assert (clone / "records/perov5/my-mean.json").exists()
+
+
+def test_potentials(clone_with):
+    printed_by("potentials", clone := clone_with("mlearn", "chgnet"))
+    mine, theirs = (json.loads((clone / f"records/mlearn/{x}.json").read_text()) for x in ("my-potential", "chgnet"))
+    assert mine["results"]["potential"] == pytest.approx(theirs["results"]["potential"])
+    config = write(clone / "bench.yaml", blocks("potentials", "yaml"))
+    assert len(matboard.BenchmarkConfig.from_yaml(config).models) == 4
+
+
+def test_discovery(clone_with):
+    printed = printed_by("discovery", clone_with("thermal-dielectric", "random-order", "element-substitution"))
+    assert '"hypervolume"' in printed and '"novelty": "novel"' in printed
+
+
+def test_the_example_of_the_reference(clone_with, capsys):
+    record = json.loads((clone_with("perov5", "train-mean") / "records/perov5/train-mean.json").read_text())
+    exec(blocks("reference", "python"), {})
+    assert float(capsys.readouterr().out.split()[0]) == pytest.approx(record["results"][TASK]["mae_heat_all"])
+
+
+def test_the_maintainers_guide(tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    assert "same outputs as the earlier `train-mean`" in printed_by("maintaining", folder)
+    assert "records/_receipts/demo/newcomer" in git(folder / "origin.git", "ls-tree", "-r", "main")
+    row = json.loads((folder / f"rehearsal/site/api/demo-v1/{TASK}/newcomer.json").read_text())
+    assert row["rank"] is None and "those of another row" in row["reasons"][0]
+
+
 def test_the_guide_to_a_board_of_your_own(tmp_path):
-    shell(commands("own-board") + "matboard build", tmp_path)
+    shell(blocks("own-board") + "matboard build", tmp_path)
     train, test = (pd.read_csv(tmp_path / f"my-board/data/hardness/{name}.csv").vickers for name in ("train", "test"))
     (row,) = json.loads((tmp_path / "my-board/site/api/hardness-v1/vickers.json").read_text())["rows"]
     assert row["metrics"]["mae_vickers"] == pytest.approx((test - train.mean()).abs().mean()) and len(test) == 2
     assert (tmp_path / "my-board/site/boards/hardness-v2/vickers/index.html").exists()
+
+
+def test_no_page_has_code_that_no_test_runs():
+    tests = "".join(path.read_text() for path in REPOSITORY.glob("tests/test_*.py"))
+    for name in PAGES:
+        assert not blocks(name) or f'printed_by("{name}"' in tests or f'blocks("{name}")' in tests, name
+        assert not blocks(name, "python") or f'blocks("{name}", "python")' in tests or f'page("{name}")' in tests, name
+
+
+def test_the_commands_that_cannot_run_here_are_well_formed():
+    text = "".join(blocks(name, "text") for name in PAGES)
+    commands = [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("matboard ")]
+    assert len(commands) > 5
+    for arguments in commands:
+        assert make_parser().parse_args(arguments).command == arguments[0]
 
 
 def test_the_reference_lists_the_whole_surface():

@@ -14,7 +14,7 @@ import pytest
 import matboard
 from scoring.kinds import BUILT_IN, find_kind
 from tests.boards import REPOSITORY, TASK, write
-from tests.test_docs import commands, page
+from tests.test_docs import blocks, page
 from tests.test_pull_requests import shell
 
 
@@ -25,7 +25,7 @@ def test_the_manuals_kind_from_submit_to_its_page(tmp_path, cache):
         write(tmp_path / name, text)
     flags = ["--quiet", "--no-index", "--no-build-isolation", "--target", tmp_path / "installed"]
     subprocess.run([sys.executable, "-m", "pip", "install", *flags, tmp_path / "ranges"], check=True)
-    shell(commands("task-kinds"), tmp_path, PYTHONPATH=tmp_path / "installed")
+    shell(blocks("task-kinds"), tmp_path, PYTHONPATH=tmp_path / "installed")
     row = json.loads((tmp_path / "board/site/api/gaps-v1/ranges/my-intervals.json").read_text())
     assert row["metrics"] == pytest.approx({"interval_score": 1 + 10 * 0.5 / 3, "coverage": 2 / 3})
     assert row["rank"] == 1 and row["interval"]["low"] == 1 and [*row["receipt"]["files"]] == ["ranges.csv"]

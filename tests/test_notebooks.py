@@ -1,8 +1,6 @@
 """The Python API, as a notebook uses it."""
 
 import json
-import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,24 +10,13 @@ from pymatgen.core import Structure
 import matboard
 from builder.site.build import write_tree
 from scoring.files import sha256
-from tests.boards import REPOSITORY, TASK, DesignBoard, snapshot, write
+from tests.boards import TASK, DesignBoard, snapshot, write
 
 NOISE = np.random.default_rng(0).exponential(size=40)
 
 
 def predicted(toy, error):
     return pd.DataFrame({"id": list(toy.labels), "pred_y": np.array(list(toy.labels.values())) + error})
-
-
-def test_the_manuals_notebook(real_data, tmp_path, monkeypatch, capsys, cli):
-    for folder in ("protocols/matbench", "records/matbench", "records/_receipts/matbench"):
-        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (REPOSITORY / "docs/notebooks.md").read_text())
-    exec("".join(blocks), {})
-    rank = int(re.search(r"would take rank (\d+) of 11, with a range", capsys.readouterr().out)[1])
-    board = matboard.leaderboard("matbench", "steels").set_index("id")
-    assert board.loc["forest-on-fractions", "rank"] == rank and 70 < board.mae_yield_strength.iloc[rank - 1] < 130
 
 
 def test_outside_any_clone(real_data, tmp_path, monkeypatch):

@@ -3,11 +3,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
 from builder.records.repository import read_repository
 from builder.verification.verifier import Verifier
+from scoring.errors import UnavailableError
+from scoring.kinds.base import Options
 from scoring.kinds.property_prediction import PropertyPrediction
 from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, snapshot, write
 
@@ -167,6 +170,12 @@ def test_the_repository_is_valid(cli):
     assert cli("validate", "--root", REPOSITORY).code == 0
 
 
+def is_in_reach(subject):
+    with suppress(UnavailableError):
+        subject.require_reach(Options())
+        return True
+
+
 def test_the_committed_receipts_are_reproduced(real_data):
     """Those that need a potential, and nine in ten of the two largest datasets', are left to the slow test."""
     verifier = Verifier(read_repository(REPOSITORY), fetch=False)
@@ -175,6 +184,8 @@ def test_the_committed_receipts_are_reproduced(real_data):
     imported = [subject for subject in subjects if subject.key.startswith(("jarvis/", "matbench/"))]
     skipped = {subject.key for number, subject in enumerate(imported) if number % 10}
     quick = [subject for subject in subjects if not subject.uses_potential() and subject.key not in skipped]
+    quick = [subject for subject in quick if is_in_reach(subject)]  # a workflow may have fetched what the tests cannot
+    assert len(quick) > 90
     for subject in verifier.rescore_all(quick):
         assert verifier.rescore(subject).reproduces(verifier.committed_receipt(subject)), subject.key
 

@@ -13,6 +13,7 @@ from scoring.errors import InputError, UsageError, listed
 from scoring.files import inside, write_text
 from scoring.kinds import blaming_kind, find_kind, installed_kinds
 from scoring.kinds.outputs import is_output, output_for, served_tasks
+from scoring.progress import counted
 from scoring.protocols.catalogue import find_protocol
 from scoring.protocols.model import Protocol, Task
 from scoring.score import Metrics, score_run
@@ -27,7 +28,8 @@ def run(arguments: Namespace) -> int:
     if not tasks:
         raise UsageError(f"Say with --task which task this is for: {listed(protocol.tasks, most=40)}.")
     metrics = {
-        task.id: _score(arguments, protocol, task, output_for(task, arguments.outputs, served)) for task in tasks
+        task.id: _score(arguments, protocol, task, output_for(task, arguments.outputs, served))
+        for task in counted("Tasks", tasks)
     }
     is_by_task = len(tasks) > 1 or (served is not None and not arguments.task)
     print(json.dumps(metrics if is_by_task else metrics[tasks[0].id], indent=1))

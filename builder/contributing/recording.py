@@ -26,6 +26,7 @@ from scoring.files import digest, replacing_folder, sha256
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.kinds.outputs import evidence_name, find_runs
+from scoring.progress import counted
 from scoring.protocols.model import Protocol
 from scoring.readers.documents import tidied
 from scoring.score import mean_and_spread, score_runs
@@ -96,7 +97,7 @@ def record_outputs(
     }
 
     with tempfile.TemporaryDirectory() as scratch:
-        for task, source in outputs.items():
+        for task, source in counted("Tasks", outputs.items()):
             if task in placements:
                 placements[task].copy_to(Path(scratch, task))
             try:

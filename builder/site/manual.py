@@ -51,7 +51,8 @@ def pruned(nav: list[Any], left_out: Collection[str]) -> list[Any]:
     for entry in nav:
         title, target = next(iter(entry.items())) if isinstance(entry, dict) and entry else (None, entry)
         if isinstance(target, list):
-            kept.append({title: pruned(target, left_out)})
+            if section := pruned(target, left_out):
+                kept.append({title: section})
         elif str(target).removeprefix("docs/") not in left_out:
             kept.append(entry)
     return kept

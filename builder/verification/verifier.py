@@ -26,7 +26,6 @@ from scoring.files import cache_folder, digest, inside
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.abilities import HasBaseline, HasBestPossible
 from scoring.kinds.base import Options
-from scoring.progress import progress
 from scoring.protocols.model import Protocol, Task
 
 log = logging.getLogger(__name__)
@@ -151,21 +150,20 @@ class Verifier:
         plain = [s for s in waiting.values() if s.key not in self._rescored and not s.uses_potential()]
         jobs = _jobs(plain, self.options.workers.size() if plain[1:] else 1)
         outcomes = self.options.workers.map(partial(_examine_each, self.options), jobs)
-        with progress("Scoring", len(plain)) as advance:
-            for subject, outcome in zip(chain(*jobs), chain.from_iterable(outcomes), strict=True):
-                advance(1)
-                # A cluster's worker may lack the data or see other files, which must not count against a record.
-                if not self.options.scheduler or _if_it_holds(outcome, subject):
-                    self._note(subject, outcome)
-                    yield waiting.pop(subject.key)
+        for subject, outcome in zip(chain(*jobs), chain.from_iterable(outcomes), strict=True):
+            # A cluster's worker may lack the data or see other files, which must not count against a record.
+            if not self.options.scheduler or _if_it_holds(outcome, subject):
+                del waiting[subject.key]
+                self._note(subject, outcome, f" ({len(waiting)} to go)" if waiting else "")
+                yield subject
         for subject in waiting.values():
             self.rescore(subject)
             yield subject
 
-    def _note(self, subject: Subject, outcome: Outcome) -> None:
+    def _note(self, subject: Subject, outcome: Outcome, progress: str = "") -> None:
         self._rescored[subject.key] = outcome
         if isinstance(outcome, Receipt):
-            log.info("Scored %s", subject.key)
+            log.info("Scored %s%s", subject.key, progress)
 
     # What a build shows
 
@@ -190,7 +188,7 @@ class Verifier:
                     subject.require_reach(self.options)
             except MatboardError as error:
                 self._rescored.setdefault(subject.key, error)
-        for subject in self.rescore_all(due):
+        for subject in self.rescore_all(x for x in due if not isinstance(self._rescored.get(x.key), MatboardError)):
             self._rescore_into_cache(subject)
 
     def _current_receipt(self, subject: Subject) -> Receipt | None:

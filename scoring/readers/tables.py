@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,8 @@ from scoring.readers.numbers import MISSING, decimal_mark, parse_number, plain_n
 from scoring.readers.text import decode, decompress, read_bytes
 from scoring.readers.workbooks import Row, is_workbook, sheets
 
+log = logging.getLogger(__name__)
+SLOW_BYTES = 32 * limits.MB  # a table that takes seconds to read
 DELIMITERS = (",", ";", "\t", "|", " ")
 LINES_ABOVE_HEADER = 100
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".csv.xz", ".csv.bz2", ".gz", ".zip")
@@ -130,6 +133,8 @@ def parse_table(
     optional: Sequence[str] = (),
     aliases: Aliases | None = None,
 ) -> Table:
+    if len(content) > SLOW_BYTES:
+        log.info("Reading %s (%d MB)", name, len(content) / limits.MB)
     found: list[_Reading] = []
     nearest: tuple[list[str], list[str]] = (list(required), [])  # the missing columns, and the row that lacks them
     for delimiter, rows in _readings(content, name):
