@@ -33,12 +33,13 @@ SOURCES = [
     for task in protocol.tasks.values()
     for source in task.layout.sources.values()
 ]
-# Pinned outputs that records name are third-party data too. No test needs those that are known only by their blob id.
+# The pinned outputs of published results are third-party data too. No test needs those that are known only by their
+# blob id, or a contributor's own, whose link may die.
 SOURCES += [
     Source(file.url, (file.location,))
     for record in read_repository(REPOSITORY).records
     for file in pinned_files(record)
-    if file.sha256
+    if file.sha256 and record.source
 ]
 LOCAL_COPIES = [find_local(locations) for locations in {source.locations for source in SOURCES}]
 # Tests look at these records' pending rows, which must stay so after a workflow has committed their receipts.

@@ -24,10 +24,21 @@ jobs:
           fetch-depth: 0 # a test builds the records of the released commit
           persist-credentials: false
       - run: git config --system --add safe.directory '*' # the checkout belongs to the runner's user
+      - id: data
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: ~/.cache/matboard/data
+          key: tests-data-${{ hashFiles('protocols/**', 'records/*/*.json') }}
+          restore-keys: tests-data-
       - run: bash .ci/run
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
           ACTIONLINT: "true" # the next job runs it, since the container has no way to install it
+      - if: ${{ always() && steps.data.outputs.cache-hit != 'true' }}
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          path: ~/.cache/matboard/data
+          key: ${{ steps.data.outputs.cache-primary-key }}
 
   workflows:
     name: Lint the workflows
