@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from scoring.files import digest
+from scoring.metrics.regression import mean
 
 REPLICATES = 1_000
 WEIGHTS_AT_ONCE = 2**19  # entries in one call of a statistic, which then fit the processor's cache
@@ -41,7 +42,7 @@ class Sample:
     @classmethod
     def mean(cls, ids: Sequence[str], values: np.ndarray) -> "Sample":
         """The mean of one value for each item."""
-        return cls(ids, lambda weights: weights @ values / weights.sum(axis=-1))
+        return cls(ids, partial(mean, values))
 
     def replicates(self, seed: int) -> np.ndarray:
         """The score on each resample. Where one leaves it undefined, the score on the whole sample stands in."""

@@ -1,10 +1,11 @@
 """Checks that run on every board. They state facts, and change no rank."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from builder.ranking.boards import Board
+from builder.ranking.copies import by_fingerprint
 from builder.ranking.rows import Flag, Row
 from scoring.errors import listed
 
@@ -14,10 +15,7 @@ OTHER_WEIGHTS, IDS_IN_TRAIN = "other weights", "test ids in train"
 
 def checked(board: Board) -> Board:
     weights = Counter(model for row in board.rows if row.receipt for model in row.receipt.models.items())
-    alike = defaultdict(list)
-    for row in board.rows:
-        for fingerprint in row.fingerprints:
-            alike[fingerprint].append(row)
+    alike = by_fingerprint(board.rows)
 
     def flagged(row: Row) -> Row:
         flags = (*_identical(row, alike), *_below_baseline(row, board), *_claims_the_lead(row, board))

@@ -8,12 +8,16 @@ from builder.ranking.rows import Row
 from builder.records.history import History
 
 
-def with_copies_marked(rows: Sequence[Row], history: History) -> list[Row]:
+def by_fingerprint(rows: Sequence[Row]) -> dict[str, list[Row]]:
     alike = defaultdict(list)
     for row in rows:
         for fingerprint in row.fingerprints:
             alike[fingerprint].append(row)
-    groups = [group for group in alike.values() if group[1:]]
+    return alike
+
+
+def with_copies_marked(rows: Sequence[Row], history: History) -> list[Row]:
+    groups = [group for group in by_fingerprint(rows).values() if group[1:]]
     arrivals = {x.record.id: history.of_outputs(x.record, x.entry.task.id) for group in groups for x in group}
     marked = {row.record.id: row for row in rows}
     for group in groups:

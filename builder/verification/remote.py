@@ -26,7 +26,7 @@ from scoring.protocols.data import Location
 from scoring.readers.text import is_clutter
 
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})")
-LARGEST_KEPT = 64 * limits.MB  # so that a run over hundreds of rows fits a runner's disk
+LARGEST_KEPT = 64 * limits.MB  # a larger download is not kept for other rows, to spare the disk
 PROSE = re.compile(r"(?i)(readme|licen[cs]e|citation)(\.\w+)?")
 
 

@@ -12,7 +12,7 @@ from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed, quoted, raise_problems
 from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores
+from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores, joined
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -95,7 +95,7 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
 
         test = data.split(task.test_split)
         return replace(
-            item_scores(task, test, partial(_statistics, predicted)),
+            item_scores(task, test, joined(each.statistics for each in predicted)),
             items=compared(test, {x.label.id: (x.named(x.reference), x.named(x.values)) for x in predicted})
             | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
             plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
@@ -110,12 +110,8 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
             for is_tested, labels in training_labels(task, data, key):
                 commonest[is_tested] = np.bincount(classes.numbers(labels)).argmax()
             predicted.append(Predicted(label, classes, classes.numbers(test.labels[key]), commonest, commonest))
-        scores = item_scores(task, test, partial(_statistics, predicted))
+        scores = item_scores(task, test, joined(each.statistics for each in predicted))
         return scores.metrics.get(task.headline.id), "always predicting the commonest class"
-
-
-def _statistics(predicted: Sequence[Predicted], rows: np.ndarray) -> dict[str, Statistic]:
-    return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
 
 
 def _scored_properties(task: Task) -> list[str]:

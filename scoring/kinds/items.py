@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from scoring.data.dataset import Split
 from scoring.errors import UnavailableError, raise_problems
 from scoring.kinds.base import Scores
+from scoring.metrics.regression import mean
 from scoring.protocols.model import Task
 from scoring.readers.ids import match_ids
 from scoring.readers.tables import Table, read_table
@@ -42,10 +44,16 @@ def mean_scores(task: Task, split: Split, values: Mapping[str, Sequence[float] |
     arrays = {name: np.asarray(column, float) for name, column in values.items()}
 
     def statistics(rows: np.ndarray) -> dict[str, Statistic]:
-        return {name: Sample.mean([], array[rows]).statistic for name, array in arrays.items()}
+        return {name: partial(mean, array[rows]) for name, array in arrays.items()}
 
     items = {"id": split.ids} | {name: array.tolist() for name, array in arrays.items()}
     return item_scores(task, split, statistics, items=items)
+
+
+def joined(parts: Iterable[Statistics]) -> Statistics:
+    """The statistics of several properties together."""
+    parts = list(parts)
+    return lambda rows: {name: statistic for part in parts for name, statistic in part(rows).items()}
 
 
 def item_scores(

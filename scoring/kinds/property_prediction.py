@@ -13,7 +13,7 @@ from scoring.data.dataset import Dataset
 from scoring.errors import InputError, raise_problems
 from scoring.kinds.abilities import HasBaseline
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores
+from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores, joined
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -96,7 +96,7 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
 
         has_failed = np.isnan(np.sum([each.values for each in predicted], axis=0))
         return replace(
-            item_scores(task, test, partial(_statistics, predicted), {"n_failed": has_failed}),
+            item_scores(task, test, joined(each.statistics for each in predicted), {"n_failed": has_failed}),
             items=compared(test, {x.label.id: (x.reference.tolist(), x.values.tolist()) for x in predicted})
             | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
@@ -111,13 +111,9 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
             for is_tested, labels in training_labels(task, data, key):
                 means[is_tested] = labels.mean()
             predicted.append(Predicted(label, test.labels[key], means, None))
-        scores = item_scores(task, test, partial(_statistics, predicted))
+        scores = item_scores(task, test, joined(each.statistics for each in predicted))
         labels_used = "training" if has_training(task, data) else "test"
         return scores.metrics.get(task.headline.id), f"predicting the mean of the {labels_used} labels"
-
-
-def _statistics(predicted: Sequence[Predicted], rows: np.ndarray) -> dict[str, Statistic]:
-    return {name: statistic for each in predicted for name, statistic in each.statistics(rows).items()}
 
 
 def _scored_properties(task: Task) -> list[str]:

@@ -250,17 +250,17 @@ def _readings(content: bytes, name: str) -> Iterator[tuple[str, Iterator[Row]]]:
     if text.count("\n") > (2 * limits.ROWS if '"' not in text else limits.CELLS) or text.count("\n\n") > limits.ROWS:
         raise _too_many_rows(name)
     csv.field_size_limit(limits.FILE_BYTES)
+    utf8 = text.encode()  # a StringIO would take four bytes for each character
     for delimiter in DELIMITERS:
         if delimiter == "," or delimiter in text[:100_000]:
             if text.count(delimiter) <= limits.CELLS:
-                yield delimiter, _delimited(text, delimiter, name)
+                yield delimiter, _delimited(utf8, delimiter, name)
             elif delimiter != " ":
                 raise InputError(f"{name} has more than {limits.CELLS:,} cells. Leave out what is not scored.")
 
 
-def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO would take four bytes for each character
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _delimited(utf8: bytes, delimiter: str, name: str) -> Iterator[Row]:
+    reader = csv.reader(io.TextIOWrapper(io.BytesIO(utf8), "utf-8"), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for count, cells in enumerate(reader):
         yield line, cells
