@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
-import tarfile
+import zipfile
 
 import pytest
 
@@ -64,11 +64,12 @@ def test_the_script_prints_the_same(board):
 
 @pytest.mark.parametrize("later_revisions", [0, 1])
 def test_the_released_records_give_the_same_35_rows(tmp_path, cli, cache, monkeypatch, later_revisions):
-    archive = subprocess.run(["git", "archive", COMMIT, "protocols", "records"], cwd=REPOSITORY, capture_output=True)
+    command = ["git", "archive", "--format=zip", COMMIT, "protocols", "records"]
+    archive = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history: run `git fetch --unshallow`")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "old", filter="data")
+    with zipfile.ZipFile(io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path / "old")
     monkeypatch.delenv("MATBOARD_MIRROR")
     monkeypatch.setenv("MEIDNET_MLIP_PYTHON", str(tmp_path / "no torch"))
     for kind in (type(find_kind(name)) for name in BUILT_IN):
