@@ -81,8 +81,9 @@ def run(arguments: Namespace) -> int:
 
 def _modification_times(root: Path) -> dict[str, int]:
     """Of the files that a site is made from, by their relative paths."""
-    paths = [str(root / name) for name in SOURCES if (root / name).is_file()]
-    for folder, _, names in (step for name in SOURCES for step in os.walk(root / name)):
-        paths += [f"{folder}/{name}" for name in names]
-    start = len(str(root / "_")) - 1
-    return {path[start:].replace(os.sep, "/"): os.lstat(path).st_mtime_ns for path in paths}
+    times = {name: (root / name).lstat().st_mtime_ns for name in SOURCES if (root / name).is_file()}
+    for source in SOURCES:
+        for folder, _, names in os.walk(root / source):
+            relative = Path(folder).relative_to(root).as_posix()
+            times |= {f"{relative}/{name}": os.lstat(f"{folder}/{name}").st_mtime_ns for name in names}
+    return times

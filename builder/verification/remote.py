@@ -70,9 +70,8 @@ class _Fetcher:
             shutil.copyfile(copy, path)
             return
         download(url, path, limit=limit, deadline=self.deadline, public_only=True, token=token)
-        if (
-            copy and copy.parent.is_dir() and path.stat().st_size <= LARGEST_KEPT
-        ):  # a cluster's worker has no such folder
+        # A cluster's worker has no such folder.
+        if copy and copy.parent.is_dir() and path.stat().st_size <= LARGEST_KEPT:
             with suppress(OSError), replacing(copy) as partial:
                 shutil.copyfile(path, partial)
 

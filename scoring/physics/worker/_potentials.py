@@ -6,7 +6,6 @@ import importlib
 import sys
 from functools import reduce
 from typing import Any
-from unittest.mock import Mock
 
 
 class Model:
@@ -62,6 +61,8 @@ class Mace(Model):
 
 class Chgnet(Model):
     def __init__(self, path: str, model: str, device: str) -> None:
+        from unittest.mock import Mock
+
         # chgnet imports these for work that is never asked of this process, and they take half of its loading time.
         sys.modules.update(dict.fromkeys(("chgnet.utils.vasp_utils", "pymatgen.analysis.eos"), Mock()))
         from chgnet.model import CHGNet, CHGNetCalculator
