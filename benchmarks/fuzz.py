@@ -14,8 +14,8 @@ import yaml
 
 import matboard
 from builder.records.load import parse_record
+from scoring.catalogue.lookup import read_catalogue
 from scoring.kinds.pareto_discovery.run_log import read_run_log
-from scoring.protocols.catalogue import read_catalogue
 from scoring.readers.documents import read_document
 from scoring.readers.structures import read_structure
 

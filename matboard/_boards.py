@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from matboard._outputs import as_files
 from matboard._tasks import Folder
+from scoring.catalogue.lookup import find_protocol, surrounding_root
 from scoring.data.dataset import Dataset
 from scoring.data.download import download
 from scoring.errors import InputError, blaming_input, quoted
 from scoring.kinds.base import Options
-from scoring.protocols.catalogue import find_protocol, surrounding_root
 from scoring.score import score_runs
 
 if TYPE_CHECKING:
@@ -60,9 +60,9 @@ def preview(
     options: Options | None = None,
 ) -> Preview:
     """The rank that outputs would take, by the board's own method. Nothing is written."""
-    from builder.contributing.recording import as_runs
     from builder.ranking.intervals import Interval, score_interval
     from builder.ranking.separation import exceeds
+    from builder.submitting.recording import as_runs
     from builder.verification.findings import summarised
 
     board, replicates_of = _board(dataset, task, root, site)

@@ -12,13 +12,13 @@ import numpy as np
 
 from builder.verification.findings import Scored, summarised
 from builder.verification.receipts import as_json
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, KindError, MatboardError, listed
 from scoring.kinds import blaming_kind, find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.kinds.outputs import file_name
 from scoring.plots import Plot
-from scoring.protocols.catalogue import find_protocol
 from scoring.protocols.model import Task
 from scoring.uncertainty import Count, Sample
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from matboard._tasks import Folder
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, listed
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options, Scores
 from scoring.kinds.outputs import output_for, served_tasks
-from scoring.protocols.catalogue import find_protocol
 from scoring.protocols.model import Protocol, Task
 from scoring.score import score_run
 
@@ -76,8 +76,8 @@ def submit(
 
     `facts` are the flags of `matboard submit` that describe a method, such as `test_in_training=False`.
     """
-    from builder.contributing import describing, recording
     from builder.records.repository import read_repository, writable_root
+    from builder.submitting import describing, recording
 
     if unknown := facts.keys() - describing.PLACES.keys():
         raise InputError(

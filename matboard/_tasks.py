@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, quoted, suggestion
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import HasOwnSplits
 from scoring.kinds.splits import split_columns
-from scoring.protocols.catalogue import find_protocol
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -14,7 +14,7 @@ from scoring.protocols.model import Task
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     """One run of one task, whose outputs go into `folder`."""
 
     task: Task
@@ -39,7 +39,7 @@ class Job:
 class Runner:
     record_id: str
     describe: Callable[[Dataset], dict[str, Any]]  # the record's `method`
-    producers: Mapping[str, Callable[[Job], None]]  # by task kind
+    producers: Mapping[str, Callable[[Assignment], None]]  # by task kind
     seeds: tuple[int, ...] = (0,)
     accepts: Callable[[Task], bool] = lambda task: True  # for a method that does only some tasks of a kind
 

@@ -8,7 +8,7 @@ import pandas as pd
 from pymatgen.io.ase import AseAtomsAdaptor
 from pymatgen.io.cif import CifWriter
 
-from runners.base import Job, Runner, baseline
+from runners.base import Assignment, Runner, baseline
 from runners.features import perovskites, site_features
 from runners.predictions import boosted_predictions
 from scoring.files import digest, write_text
@@ -16,9 +16,9 @@ from scoring.kinds.inverse_design.perovskite import Family, Sites
 from scoring.kinds.inverse_design.settings import design_settings
 
 
-def propose(job: Job, cost: Callable[[Sites, Mapping[str, float]], float | str]) -> None:
+def propose(assignment: Assignment, cost: Callable[[Sites, Mapping[str, float]], float | str]) -> None:
     """Fill the places of each target with the compositions of least cost that are not yet taken."""
-    settings = design_settings(job.task)
+    settings = design_settings(assignment.task)
     family = Family(settings.rules)
     rows = []
     for variant in settings.variants:
@@ -29,25 +29,29 @@ def propose(job: Job, cost: Callable[[Sites, Mapping[str, float]], float | str])
             for place, sites in enumerate(chosen, start=1):
                 identifier = f"{variant}_T{number}_{place}"
                 cif = f"cifs/{identifier}.cif"
-                write_text(job.folder / cif, str(CifWriter(AseAtomsAdaptor.get_structure(family.prototype(sites)))))
+                write_text(
+                    assignment.folder / cif, str(CifWriter(AseAtomsAdaptor.get_structure(family.prototype(sites))))
+                )
                 rows.append((identifier, variant, number, sites.formula, json.dumps(sites._asdict()), cif))
     table = pd.DataFrame(rows, columns=["id", "variant", "target", "formula", "elements", "cif"])
-    table.to_csv(job.folder / "candidates.csv", index=False, lineterminator="\n")
+    table.to_csv(assignment.folder / "candidates.csv", index=False, lineterminator="\n")
 
 
-def random_compositions(job: Job) -> None:
-    propose(job, lambda sites, _: digest([job.seed, sites]))  # a shuffle that no library version changes
+def random_compositions(assignment: Assignment) -> None:
+    propose(assignment, lambda sites, _: digest([assignment.seed, sites]))  # a shuffle that no library version changes
 
 
-def boosting_screening(job: Job) -> None:
-    family = Family(design_settings(job.task).rules)
-    pool = [sites for variant in design_settings(job.task).variants for sites in family.compositions(variant)]
+def boosting_screening(assignment: Assignment) -> None:
+    family = Family(design_settings(assignment.task).rules)
+    pool = [sites for variant in design_settings(assignment.task).variants for sites in family.compositions(variant)]
     queries = site_features([(*sites, sites.X, sites.X) for sites in pool])
-    values = boosted_predictions(job, site_features(perovskites(job.train)[0]), queries)
+    values = boosted_predictions(assignment, site_features(perovskites(assignment.train)[0]), queries)
     predicted = {
-        sites: dict(zip(job.task.properties, row, strict=True)) for sites, row in zip(pool, values, strict=True)
+        sites: dict(zip(assignment.task.properties, row, strict=True)) for sites, row in zip(pool, values, strict=True)
     }
-    propose(job, lambda sites, target: float(np.sum([abs(predicted[sites][key] - target[key]) for key in target])))
+    propose(
+        assignment, lambda sites, target: float(np.sum([abs(predicted[sites][key] - target[key]) for key in target]))
+    )
 
 
 RUNNERS = (

@@ -9,7 +9,7 @@ import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 from pymatgen.core import Structure
 
-from runners.base import Job, Runner, baseline, require
+from runners.base import Assignment, Runner, baseline, require
 from scoring.files import write_text
 from scoring.kinds.pareto_discovery.area import Point, Progress, front, scaled
 from scoring.kinds.pareto_discovery.novelty import novelty_index
@@ -22,18 +22,20 @@ SEEDS = tuple(range(10))
 Strategy = Callable[[Mapping[int, Point]], np.ndarray]
 
 
-def write_log(job: Job, lines: Sequence[Mapping[str, Any]]) -> None:
+def write_log(assignment: Assignment, lines: Sequence[Mapping[str, Any]]) -> None:
     numbered = ({"format": 1, "id": str(number)} | dict(line) for number, line in enumerate(lines, start=1))
-    write_text(job.folder / "run_log.jsonl", "".join(json.dumps(line) + "\n" for line in numbered))
+    write_text(assignment.folder / "run_log.jsonl", "".join(json.dumps(line) + "\n" for line in numbered))
 
 
-def search(make_strategy: Callable[[Sequence[Structure], np.random.RandomState], Strategy]) -> Callable[[Job], None]:
+def search(
+    make_strategy: Callable[[Sequence[Structure], np.random.RandomState], Strategy],
+) -> Callable[[Assignment], None]:
     """A run through the reference table. The strategy gets the structures, and a value only once it has submitted."""
 
-    def produce(job: Job) -> None:
-        settings = job.task.settings
-        ids, materials = zip(*reference_table(job.data, settings).items(), strict=True)
-        strategy = make_strategy([material.structure for material in materials], np.random.RandomState(job.seed))
+    def produce(assignment: Assignment) -> None:
+        settings = assignment.task.settings
+        ids, materials = zip(*reference_table(assignment.data, settings).items(), strict=True)
+        strategy = make_strategy([material.structure for material in materials], np.random.RandomState(assignment.seed))
         progress = Progress(settings["patience"], settings["token_budget"])
         revealed: dict[int, Point] = {}
         while progress.admits() and len(revealed) < len(ids):
@@ -42,7 +44,7 @@ def search(make_strategy: Callable[[Sequence[Structure], np.random.RandomState],
             )
             revealed[choice] = scaled(materials[choice].values, settings["axes"])
             progress.submit(revealed[choice])
-        write_log(job, [{"material_id": ids[index]} for index in revealed])
+        write_log(assignment, [{"material_id": ids[index]} for index in revealed])
 
     return produce
 
@@ -103,11 +105,11 @@ def filled_zincblende(filler: str, cation: str, anion: str) -> Structure:
     return Structure(lattice, [cation, anion, filler], [[0] * 3, [0.25] * 3, [0.5] * 3])
 
 
-def substitution(job: Job) -> None:
+def substitution(assignment: Assignment) -> None:
     def size(element: str) -> float:
         return covalent_radii[atomic_numbers[element]]
 
-    settings = job.task.settings
+    settings = assignment.task.settings
     systems = [set(system.split("-")) for system in settings.get("systems", ())]
     neutral = [
         filled_zincblende(filler, cation, anion)
@@ -115,14 +117,14 @@ def substitution(job: Job) -> None:
         if size(filler) > size(cation) and CATIONS[filler] + CATIONS[cation] == ANIONS[anion]
         if not systems or {filler, cation, anion} in systems
     ]
-    novel = [x for x in neutral if novelty_index(job.data, settings).verdict(symmetrised(x)) == "novel"]
+    novel = [x for x in neutral if novelty_index(assignment.data, settings).verdict(symmetrised(x)) == "novel"]
     lines = []
     for structure in sorted(novel, key=mean_mass)[:SUBSTITUTIONS]:
-        write_text(job.folder / (cif := f"cifs/{structure.reduced_formula}.cif"), structure.to(fmt="cif"))
+        write_text(assignment.folder / (cif := f"cifs/{structure.reduced_formula}.cif"), structure.to(fmt="cif"))
         precursors = [element.symbol for element in structure.composition]
         step = {"method": "sputtering", "precursors": precursors, "temperature_c": 350, "equipment": "sputter"}
         lines.append({"cif": cif, "recipe": {"steps": [step | {"notes": "A template, not a plan."}]}})
-    write_log(job, lines)
+    write_log(assignment, lines)
 
 
 def _is_novel(task: Task) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from runners.base import Job, Runner, require
+from runners.base import Assignment, Runner, require
 from runners.latents import write_latents
 from runners.predictions import write_predictions
 from scoring.data.dataset import Dataset
@@ -101,31 +101,35 @@ class Checkpoint:
             method["test_in_training"] = True
         return method
 
-    def _encode(self, job: Job, split: str, space: str = "projection") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _encode(
+        self, assignment: Assignment, split: str, space: str = "projection"
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Structure latents, property latents and predicted properties, in the order of the split's ids."""
         from meidnet import benchmark
 
         if split not in self._records:
             log.info("Reading the %s split for MEIDNet", split)
             with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-                Path(folder, f"{split}.csv").write_bytes(job.data.content(split))
+                Path(folder, f"{split}.csv").write_bytes(assignment.data.content(split))
                 read, _ = benchmark.load_split(
                     folder, split, list(self.loaded.stats.columns), self.loaded.model.max_sites
                 )
-            records, ids = {str(record.material_id): record for record in read}, job.data.split(split).ids
+            records, ids = {str(record.material_id): record for record in read}, assignment.data.split(split).ids
             if skipped := [identifier for identifier in ids if identifier not in records]:
                 raise InputError(f"MEIDNet cannot read the materials {listed(skipped)}. Train with a larger max_sites.")
             self._records[split] = [records[identifier] for identifier in ids]
         return benchmark.encode(self.loaded, self._records[split], space=space)
 
-    def predict(self, job: Job) -> None:
-        order = [self.loaded.stats.columns.index(column) for column in job.task.properties]
-        write_predictions(job, job.test.ids, self._encode(job, job.task.test_split)[2][:, order])
+    def predict(self, assignment: Assignment) -> None:
+        order = [self.loaded.stats.columns.index(column) for column in assignment.task.properties]
+        write_predictions(
+            assignment, assignment.test.ids, self._encode(assignment, assignment.task.test_split)[2][:, order]
+        )
 
-    def embed(self, job: Job) -> None:
-        structure, property_latents, _ = self._encode(job, job.task.test_split)
-        other_structure, other_property, _ = self._encode(job, job.task.test_split, "encoder")
-        train_structure = self._encode(job, job.task.train_split)[0]
+    def embed(self, assignment: Assignment) -> None:
+        structure, property_latents, _ = self._encode(assignment, assignment.task.test_split)
+        other_structure, other_property, _ = self._encode(assignment, assignment.task.test_split, "encoder")
+        train_structure = self._encode(assignment, assignment.task.train_split)[0]
         # Rounding what retrieval does not read keeps the file under the repository's size limit.
         coarse = {
             "train_structure": train_structure,
@@ -133,13 +137,13 @@ class Checkpoint:
             "other_property": other_property,
         }
         coarse = {name: values.astype(np.float16) for name, values in coarse.items()}
-        write_latents(job, structure=structure, property=property_latents, **coarse)
+        write_latents(assignment, structure=structure, property=property_latents, **coarse)
 
-    def design(self, job: Job) -> None:
+    def design(self, assignment: Assignment) -> None:
         from meidnet import benchmark
         from meidnet.config import GenerationSection
 
-        settings: dict[str, Any] = {"max_rounds": 6} | dict(job.task.settings)
+        settings: dict[str, Any] = {"max_rounds": 6} | dict(assignment.task.settings)
         # The weights of the published experiment.
         gap, other = {"loss": "l2", "weight": 10_000}, {"loss": "l1", "weight": 6_000, "select_weight": 0.4}
         objectives = [
@@ -148,6 +152,6 @@ class Checkpoint:
         generation = GenerationSection(objectives=objectives, targets=settings["targets"])
         with redirect_stdout(sys.stderr):
             candidates = benchmark.design_meidnet(
-                self.loaded, generation, settings, str(job.folder), device=self.loaded.device
+                self.loaded, generation, settings, str(assignment.folder), device=self.loaded.device
             )
-        benchmark.write_candidates(candidates, str(job.folder / "candidates.csv"))
+        benchmark.write_candidates(candidates, str(assignment.folder / "candidates.csv"))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from runners.base import Job, Runner, baseline, require
+from runners.base import Assignment, Runner, baseline, require
 from runners.features import element_fractions, structure_features
 from scoring.errors import InputError
 from scoring.kinds.predictions import has_training, training_labels
@@ -15,60 +15,64 @@ from scoring.kinds.predictions import has_training, training_labels
 NEIGHBOURS = 5
 
 
-def write_predictions(job: Job, ids: Sequence[str], predicted: np.ndarray) -> None:
-    table = pd.DataFrame(predicted, pd.Index(ids, name="id"), [f"pred_{column}" for column in job.task.properties])
-    table.to_csv(job.folder / "predictions.csv", lineterminator="\n")
+def write_predictions(assignment: Assignment, ids: Sequence[str], predicted: np.ndarray) -> None:
+    table = pd.DataFrame(
+        predicted, pd.Index(ids, name="id"), [f"pred_{column}" for column in assignment.task.properties]
+    )
+    table.to_csv(assignment.folder / "predictions.csv", lineterminator="\n")
 
 
-def train_mean(job: Job) -> None:
-    _constant(job, np.mean, float)
+def train_mean(assignment: Assignment) -> None:
+    _constant(assignment, np.mean, float)
 
 
-def commonest_class(job: Job) -> None:
-    _constant(job, statistics.mode, object)
+def commonest_class(assignment: Assignment) -> None:
+    _constant(assignment, statistics.mode, object)
 
 
-def _constant(job: Job, summary: Callable[[np.ndarray], Any], dtype: type) -> None:
+def _constant(assignment: Assignment, summary: Callable[[np.ndarray], Any], dtype: type) -> None:
     """One value for each property, from the training split or from the other folds."""
-    if not has_training(job.task, job.data):
-        raise InputError(f"The task {job.task.id} has no training data, which this method needs.")
-    predicted: np.ndarray = np.empty((len(job.test.ids), len(job.task.properties)), dtype)
-    for column, key in enumerate(job.task.properties):
-        for is_tested, labels in training_labels(job.task, job.data, key):
+    if not has_training(assignment.task, assignment.data):
+        raise InputError(f"The task {assignment.task.id} has no training data, which this method needs.")
+    predicted: np.ndarray = np.empty((len(assignment.test.ids), len(assignment.task.properties)), dtype)
+    for column, key in enumerate(assignment.task.properties):
+        for is_tested, labels in training_labels(assignment.task, assignment.data, key):
             predicted[is_tested, column] = summary(labels)
-    write_predictions(job, job.test.ids, predicted)
+    write_predictions(assignment, assignment.test.ids, predicted)
 
 
-def composition_knn(job: Job) -> None:
+def composition_knn(assignment: Assignment) -> None:
     from scipy.spatial.distance import cdist
 
-    train, labels = element_fractions(job.train), job.labels(job.train)
+    train, labels = element_fractions(assignment.train), assignment.labels(assignment.train)
     predicted = []
-    for chunk in np.array_split(element_fractions(job.test), 1 + len(job.test.ids) // 500):
+    for chunk in np.array_split(element_fractions(assignment.test), 1 + len(assignment.test.ids) // 500):
         distances = cdist(chunk, train, "sqeuclidean").round(9)
         # Ties are common. Taking all of them makes the result the same on every machine.
         near = distances <= np.sort(distances, axis=1)[:, :NEIGHBOURS][:, [-1]]
         predicted.append(near @ labels / near.sum(axis=1, keepdims=True))
-    write_predictions(job, job.test.ids, np.concatenate(predicted).round(6))
+    write_predictions(assignment, assignment.test.ids, np.concatenate(predicted).round(6))
 
 
-def boosted_predictions(job: Job, features: np.ndarray, queries: np.ndarray) -> np.ndarray:
+def boosted_predictions(assignment: Assignment, features: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """Fit the train split's `features`, and predict each property for `queries`, within the range seen in training."""
     require("sklearn", "scikit-learn", "baselines")
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     columns = []
-    for labels in job.labels(job.train).T:
+    for labels in assignment.labels(assignment.train).T:
         model = HistGradientBoostingRegressor(
-            max_iter=1500, learning_rate=0.05, max_features=0.3, early_stopping=False, random_state=job.seed
+            max_iter=1500, learning_rate=0.05, max_features=0.3, early_stopping=False, random_state=assignment.seed
         )
         columns.append(model.fit(features, labels).predict(queries).clip(labels.min(), labels.max()))
     return np.column_stack(columns)
 
 
-def site_boosting(job: Job) -> None:
-    predicted = boosted_predictions(job, structure_features(job.train), structure_features(job.test))
-    write_predictions(job, job.test.ids, predicted.round(6))
+def site_boosting(assignment: Assignment) -> None:
+    predicted = boosted_predictions(
+        assignment, structure_features(assignment.train), structure_features(assignment.test)
+    )
+    write_predictions(assignment, assignment.test.ids, predicted.round(6))
 
 
 RUNNERS = (

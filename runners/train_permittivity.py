@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from pymatgen.core import Structure
 
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.files import digest, write_text
 from scoring.kinds.pareto_discovery.reference import property_values, structure_builders
 from scoring.physics.permittivity import features, from_features
-from scoring.protocols.catalogue import find_protocol
 from scoring.readers.tables import parse_table
 
 

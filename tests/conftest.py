@@ -15,9 +15,9 @@ from hypothesis import HealthCheck, settings
 from builder.cli import main
 from builder.records.model import pinned_files
 from builder.records.repository import read_repository
+from scoring.catalogue.lookup import read_catalogue
 from scoring.data import download
 from scoring.data.sources import find_local
-from scoring.protocols.catalogue import read_catalogue
 from scoring.protocols.data import Source
 from tests.boards import REPOSITORY, ToyBoard
 

@@ -12,7 +12,7 @@ import matboard
 from runners.agent.configuration import configure
 from runners.agent.graders import grade_run
 from runners.agent.run import run_agent
-from scoring.protocols.catalogue import find_protocol
+from scoring.catalogue.lookup import find_protocol
 from tests.boards import REPOSITORY, write
 from tests.test_discovery import DIAMOND, STEP, B
 from tests.test_prescreen import quick_protocol

@@ -4,13 +4,13 @@ import zipfile
 
 import pytest
 
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.data.overlap import split_overlap
 from scoring.data.sources import obtain
 from scoring.errors import UnavailableError
 from scoring.files import digest
 from scoring.kinds.splits import split_contents
-from scoring.protocols.catalogue import find_protocol
 from scoring.protocols.data import Location
 from tests.boards import git, snapshot, write
 

@@ -17,14 +17,14 @@ import matboard
 from builder.records.repository import read_repository
 from builder.verification.verifier import Verifier
 from runners import discovery
-from runners.base import Job
+from runners.base import Assignment
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.jobs import Workers
 from scoring.kinds.pareto_discovery import gates
 from scoring.kinds.pareto_discovery.area import Progress, front, hypervolume, scaled
 from scoring.kinds.pareto_discovery.reference import reference_table
 from scoring.physics import prescreen
-from scoring.protocols.catalogue import find_protocol
 from scoring.score import score_run
 from tests.boards import FIXTURES, REPOSITORY, snapshot, write
 
@@ -280,7 +280,7 @@ def test_a_search_sees_only_what_it_has_submitted(data, tmp_path):
         return lambda revealed: seen.append(len(revealed)) or strategy(revealed)
 
     task = PROTOCOL.task("known_in_mp")
-    discovery.search(spy)(Job(task, data, tmp_path, 0))
+    discovery.search(spy)(Assignment(task, data, tmp_path, 0))
     scores = score_run(task, data, tmp_path / "run_log.jsonl", matboard.Options())
     assert (
         seen == list(range(len(scores.verdicts))) and scores.metrics["ended_by_stagnation"] == 1 and not scores.warnings

@@ -24,6 +24,7 @@ from scipy.optimize import minimize_scalar
 
 import matboard
 from scoring import limits
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.files import sha256
 from scoring.kinds.inverse_design.perovskite import Sites
@@ -32,7 +33,6 @@ from scoring.kinds.inverse_design.stability import StabilityTest, reference_atom
 from scoring.physics.hull import Hull
 from scoring.physics.potentials import Potential, Relaxed
 from scoring.physics.worker import _potentials, _relaxations
-from scoring.protocols.catalogue import find_protocol
 from tests.boards import REPOSITORY, DesignBoard, perovskite, write, write_csv
 
 TASK = "inverse_design"

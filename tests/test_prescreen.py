@@ -9,12 +9,12 @@ from ase.build import bulk
 from ase.calculators.emt import EMT
 from pymatgen.core import Structure
 
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.kinds.pareto_discovery.reference import reference_table
 from scoring.physics import potentials
 from scoring.physics.permittivity import predict_permittivity
 from scoring.physics.worker import _phonons
-from scoring.protocols.catalogue import find_protocol
 from tests.boards import REPOSITORY, write
 
 MAGNESIA = Structure.from_ase_atoms(bulk("MgO", "rocksalt", 4.25))

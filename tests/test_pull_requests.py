@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from builder.contributing import sync
+from builder.publishing import sync
 from builder.verification.receipts import read_receipt, write_receipt
 from tests.boards import HOSTILE, REPOSITORY, TASK, commit, git, write
 from tests.test_submit import issue_event

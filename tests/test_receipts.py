@@ -146,7 +146,7 @@ def test_what_decides_no_score_lapses_nothing(toy, cli, change):
 def test_a_new_field_of_a_metric_lapses_nothing(toy, cli, monkeypatch):
     from dataclasses import dataclass
 
-    from scoring.protocols import load
+    from scoring.catalogue import load
 
     @dataclass(frozen=True)
     class Wider(load.Metric):

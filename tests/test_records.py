@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from builder.records import load as records
 from builder.records.repository import read_repository
 from scoring import limits
+from scoring.catalogue import load as protocols
+from scoring.catalogue.lookup import find_protocol, read_catalogue
 from scoring.errors import InputError
-from scoring.protocols import load as protocols
-from scoring.protocols.catalogue import find_protocol, read_catalogue
 from scoring.readers.documents import read_document
 from tests.boards import REPOSITORY, TASK, DesignBoard, metric, write
 

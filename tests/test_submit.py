@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from builder.contributing.issue_form import LABELS
+from builder.submitting.issue_form import LABELS
 from tests.boards import REPOSITORY, TASK, DesignBoard, perovskite, snapshot, write
 from tests.test_tables import workbook
 

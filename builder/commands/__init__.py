@@ -18,7 +18,7 @@ def scoring_options(arguments: Namespace) -> Options:
 
 def given_facts(arguments: Namespace) -> dict[str, Any]:
     """The flags that describe a method, with yes and no as true and false."""
-    from builder.contributing.describing import PLACES  # `score` must start without it
+    from builder.submitting.describing import PLACES  # `score` must start without it
 
     facts = {name: value for name in PLACES if (value := getattr(arguments, name)) is not None}
     return facts | {name: facts[name] in ("yes", "true") for name in facts.keys() & {"test_in_training", "zero_shot"}}

@@ -5,7 +5,7 @@ from argparse import Namespace
 from builder.commands import scoring_options
 from builder.records.repository import writable_root
 from builder.site.build import build_site
-from scoring.protocols.catalogue import default_root
+from scoring.catalogue.lookup import default_root
 
 
 def run(arguments: Namespace) -> int:

@@ -4,9 +4,9 @@ import os
 from argparse import Namespace
 
 from builder.commands import scoring_options
-from builder.contributing.check import review
-from builder.contributing.report import report
 from builder.records.repository import writable_root
+from builder.review.check import review
+from builder.review.report import report
 
 
 def run(arguments: Namespace) -> int:

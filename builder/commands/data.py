@@ -6,12 +6,12 @@ from pathlib import Path
 
 from builder.records.model import Record, pinned_files
 from builder.records.repository import read_repository
+from scoring.catalogue.lookup import default_root, find_protocol
 from scoring.data.dataset import Dataset
 from scoring.data.sources import find_local, obtain
 from scoring.errors import InputError, MatboardError, UnavailableError, UsageError
 from scoring.files import replacing
 from scoring.kinds.splits import exported
-from scoring.protocols.catalogue import default_root, find_protocol
 from scoring.protocols.model import Protocol
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from builder.commands import given_facts
-from builder.contributing.describing import describe, one_record, rewrite
 from builder.records.repository import read_repository, writable_root
+from builder.submitting.describing import describe, one_record, rewrite
 from scoring.errors import UsageError
 from scoring.readers.documents import read_document
 

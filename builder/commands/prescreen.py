@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from builder.commands import scoring_options
+from scoring.catalogue.lookup import find_protocol, read_catalogue
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError
 from scoring.files import bundled
@@ -16,7 +17,6 @@ from scoring.physics import prescreen
 from scoring.physics.hull import above_hull
 from scoring.physics.potentials import Potential
 from scoring.physics.symmetry import symmetrised
-from scoring.protocols.catalogue import find_protocol, read_catalogue
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.structures import read_structure
 

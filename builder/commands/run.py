@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from builder.commands import scoring_options
-from builder.contributing.running import run_method
 from builder.records.repository import read_repository, writable_root
+from builder.submitting.running import run_method
 from scoring.errors import UnavailableError
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from builder.commands import scoring_options
 from builder.kind_flags import chosen_tasks, flag, given_options, require_fitting_output
+from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UsageError, listed
 from scoring.files import inside, write_text
 from scoring.kinds import blaming_kind, find_kind, installed_kinds
 from scoring.kinds.outputs import is_output, output_for, served_tasks
 from scoring.progress import counted
-from scoring.protocols.catalogue import find_protocol
 from scoring.protocols.model import Protocol, Task
 from scoring.score import Metrics, score_run
 

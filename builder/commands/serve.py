@@ -17,8 +17,8 @@ from urllib.parse import unquote, urlsplit
 from builder.site.build import report_unranked, summary
 from builder.site.edition import SOURCES
 from builder.site.live import LiveSite
+from scoring.catalogue.lookup import default_root
 from scoring.errors import InputError, MatboardError
-from scoring.protocols.catalogue import default_root
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LOOKS = 0.2

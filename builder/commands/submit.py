@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from builder.commands import given_facts, scoring_options
-from builder.contributing.describing import add_benchmark_facts, describe, opened
-from builder.contributing.issue_form import record_from_issue
-from builder.contributing.recording import Outputs, as_runs, record_outputs, slug
 from builder.kind_flags import chosen_tasks, fits_output, flag, given_options, require_fitting_output
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository, read_repository, writable_root
+from builder.submitting.describing import add_benchmark_facts, describe, opened
+from builder.submitting.issue_form import record_from_issue
+from builder.submitting.recording import Outputs, as_runs, record_outputs, slug
 from scoring.errors import InputError, UnavailableError, UsageError, listed
 from scoring.kinds import find_kind
 from scoring.kinds.outputs import output_for, served_tasks

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from builder.commands import scoring_options
-from builder.contributing.sync import sync
+from builder.publishing.sync import sync
 from builder.records.repository import writable_root
 
 

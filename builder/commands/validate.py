@@ -3,8 +3,8 @@
 import sys
 from argparse import Namespace
 
-from builder.contributing.validation import record_faults
 from builder.records.repository import Repository, read_repository, writable_root
+from builder.submitting.validation import record_faults
 from builder.verification.verifier import Verifier
 from scoring.readers.documents import documents_under
 

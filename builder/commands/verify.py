@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from builder.commands import scoring_options
-from builder.contributing.renewal import drift, renew
+from builder.publishing.renewal import drift, renew
 from builder.records.repository import read_repository, writable_root
 from builder.verification.verifier import Verifier
 from scoring.errors import raise_problems

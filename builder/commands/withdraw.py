@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from builder.contributing.describing import one_record, rewrite
 from builder.records.repository import read_repository, writable_root
+from builder.submitting.describing import one_record, rewrite
 from scoring.readers.documents import read_document
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from builder.contributing.git import git
-from builder.contributing.recording import checked, shared_folder, slug
-from builder.contributing.validation import oversized
+from builder.git import git
 from builder.records.repository import Repository, read_repository
 from builder.records.write import as_yaml, write_json, write_yaml
+from builder.submitting.recording import checked, shared_folder, slug
+from builder.submitting.validation import oversized
 from builder.verification.artifacts import checksums
 from scoring import limits
 from scoring.data.dataset import Dataset

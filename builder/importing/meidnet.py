@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.recording import checked
-from builder.contributing.validation import oversized
 from builder.importing.importer import Importer, own_protocol
 from builder.records.model import NO_PROTOCOL, is_remote
 from builder.records.repository import Repository, read_repository
 from builder.records.write import write_json
+from builder.submitting.recording import checked
+from builder.submitting.validation import oversized
 from builder.verification.artifacts import files_in
 from scoring import limits
+from scoring.catalogue.load import read_protocol
 from scoring.errors import InputError, UsageError, blaming_input
 from scoring.files import inside, write_text
-from scoring.protocols.load import read_protocol
 from scoring.readers.documents import documents_under, read_document
 
 SCRIPT = '''"""The commands of MEIDNet's guide: python scripts/benchmarks.py score|run|validate ..."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.contributing.git import git
+from builder.git import git
 from builder.records.model import Record, is_remote
 from scoring.errors import InputError
 

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from builder.records.model import NO_PROTOCOL, Artifact, Method, PinnedFile, Record, Source, is_remote
+from scoring.catalogue.lookup import Catalogue
 from scoring.errors import InputError, blaming_input, quoted, suggestion
 from scoring.files import inside
 from scoring.kinds import recorded_options
-from scoring.protocols.catalogue import Catalogue
 from scoring.readers.documents import place, printable, read_document
 from scoring.readers.schemas import MOST_PROBLEMS, schema_problems
 

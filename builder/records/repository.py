@@ -7,9 +7,9 @@ from pathlib import Path
 from builder.records.history import History
 from builder.records.load import read_record
 from builder.records.model import NO_PROTOCOL, Record
+from scoring.catalogue.lookup import Catalogue, checked_root, read_catalogue, surrounding_root
 from scoring.errors import InputError, quoted, suggestion
 from scoring.kinds import recorded_options
-from scoring.protocols.catalogue import Catalogue, checked_root, read_catalogue, surrounding_root
 from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import documents_under, read_document
 from scoring.readers.schemas import schema_problems

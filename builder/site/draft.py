@@ -15,7 +15,7 @@ from ase.data import chemical_symbols, covalent_radii
 from ase.data.colors import jmol_colors
 from jinja2 import Environment
 
-from builder.contributing.git import checked_out
+from builder.git import checked_out
 from builder.ranking.standings import all_boards
 from builder.records import load as record_files
 from builder.records.history import History
@@ -28,10 +28,10 @@ from builder.site.pages import Page, contribute_page, feed_and_badges, pages
 from builder.site.templating import environment
 from builder.text import in_html
 from builder.verification.verifier import Verifier
+from scoring.catalogue import load as protocol_files
 from scoring.errors import InputError, raise_problems
 from scoring.files import bundled
 from scoring.kinds.base import Options
-from scoring.protocols import load as protocol_files
 from scoring.readers.documents import read_document
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.contributing.git import git
+from builder.git import git
 from builder.verification import receipts
 from scoring.errors import InputError
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from builder.contributing.changes import touched_records
 from builder.ranking.standings import all_boards
 from builder.records.repository import Repository, read_repository
+from builder.review.changes import touched_records
 from builder.site import edition
 from builder.site.draft import Draft, read_draft
 from builder.site.model import gather

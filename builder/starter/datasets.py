@@ -12,11 +12,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.recording import slug
-from builder.contributing.running import run_method
 from builder.records.repository import read_repository
 from builder.records.write import write_yaml
 from builder.starter.splitting import Columns, Request, divided, read_columns
+from builder.submitting.recording import slug
+from builder.submitting.running import run_method
 from scoring.data.overlap import formula_key
 from scoring.errors import InputError, raise_problems
 from scoring.files import inside, sha256, write_text

@@ -8,10 +8,10 @@ import tempfile
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
-from builder.contributing.running import run_method
 from builder.records.repository import read_repository
 from builder.records.write import write_json
 from builder.starter.demo import demo_splits
+from builder.submitting.running import run_method
 from scoring.errors import InputError
 from scoring.files import bundled, write_text
 from scoring.kinds.base import Options

@@ -4,10 +4,10 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from builder.contributing.changes import touched_records
-from builder.contributing.git import changed_paths, git
-from builder.contributing.renewal import renew
+from builder.git import changed_paths, git
+from builder.publishing.renewal import renew
 from builder.records.repository import read_repository
+from builder.review.changes import touched_records
 from builder.verification import receipts
 from builder.verification.verifier import Verifier
 from scoring.errors import InputError, raise_problems

@@ -11,12 +11,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.placing import Placement, plan_placement
-from builder.contributing.validation import level_faults
 from builder.records.load import parse_record
 from builder.records.model import Record
 from builder.records.repository import Entry, Repository
 from builder.records.write import write_json
+from builder.submitting.placing import Placement, plan_placement
+from builder.submitting.validation import level_faults
 from builder.verification.remote import pinned
 from builder.verification.subjects import outputs_folder
 from builder.verification.verifier import Verifier

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.recording import checked, new_document
 from builder.records.load import method_keys
 from builder.records.model import Record
 from builder.records.repository import Repository
 from builder.records.write import write_json
+from builder.submitting.recording import checked, new_document
 from runners.bench.facts import known_facts
 from scoring.errors import InputError, listed
 from scoring.kinds import find_kind

@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from builder.contributing.recording import checked, new_document, record_outputs
 from builder.records.model import Record
 from builder.records.repository import Repository
-from runners.base import Job
+from builder.submitting.recording import checked, new_document, record_outputs
+from runners.base import Assignment
 from runners.registry import find_runner
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, listed
@@ -57,7 +57,7 @@ def run_method(
             for seed in runner.seeds:
                 folder = Path(scratch, task.id, f"run-{seed}" if len(runner.seeds) > 1 else "")
                 folder.mkdir(parents=True)
-                runner.producers[task.kind](Job(task, Dataset(protocol, task).public(), folder, seed))
+                runner.producers[task.kind](Assignment(task, Dataset(protocol, task).public(), folder, seed))
         command += "".join(f" --task {name}" for name in task_ids)
         command += f" --checkpoint {checkpoint.name}" if checkpoint else ""
         command += f" --id {identifier}" if identifier else ""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.contributing.validation import oversized
+from builder.submitting.validation import oversized
 from scoring import limits
 from scoring.errors import InputError, MatboardError, listed
 from scoring.files import inside, replacing

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from builder.contributing.recording import checked, new_document, slug
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository
 from builder.records.write import write_json
+from builder.submitting.recording import checked, new_document, slug
 from scoring.errors import InputError, raise_problems
 
 # The labels of .github/ISSUE_TEMPLATE/benchmark_submission.yml.

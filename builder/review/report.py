@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from builder.contributing.check import Review
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
+from builder.review.check import Review
 from builder.text import in_markdown, label_as_text
 from scoring.errors import shorten
 from scoring.protocols.model import Metric

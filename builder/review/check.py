@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder.contributing import changes, git
-from builder.contributing.validation import record_faults
-from builder.contributing.versions import unversioned_changes
+from builder import git
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
 from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
+from builder.review import changes
+from builder.review.versions import unversioned_changes
+from builder.submitting.validation import record_faults
 from builder.text import in_markdown
 from builder.verification import receipts
 from builder.verification.receipts import Receipt

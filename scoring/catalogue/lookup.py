@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from scoring.catalogue.load import read_protocol
 from scoring.errors import InputError, listed, quoted, suggestion
 from scoring.files import bundled
-from scoring.protocols.load import read_protocol
 from scoring.protocols.model import Card, Protocol
 from scoring.readers.documents import documents_under
 

@@ -1,1 +1,0 @@
-"""The way from outputs to a merged row: submitting, checking and publishing."""

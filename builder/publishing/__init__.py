@@ -1,0 +1,1 @@
+"""Writing receipts into the repository, by hand or after a merge."""

@@ -1,0 +1,1 @@
+"""From a contributor's outputs to a record in the repository."""
