@@ -32,7 +32,7 @@ BASE_TESTS = citing field gate hosts inputs items notebooks own_board records st
 EXTRAS_TESTS = agent bench jobs potentials prescreen runners
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
-	$(OLDEST)/bin/pip install --quiet uv filelock hypothesis pytest pytest-xdist
+	$(OLDEST)/bin/pip install --quiet uv hypothesis pytest pytest-xdist
 	$(INSTALL_OLDEST) --editable '.[baselines]'
 	$(OLDEST)/bin/python -m pytest --numprocesses 2 -k "not torch" $(BASE_TESTS:%=tests/test_%.py)
 	$(OLDEST)/bin/pip install --quiet --no-deps --no-compile torch==2.13.0

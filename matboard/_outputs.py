@@ -1,5 +1,6 @@
 """Scoring and submitting outputs that may be DataFrames."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,8 +47,19 @@ def _as_file(protocol: Protocol, task: Task, run: Any, folder: Path) -> Path:
     elif not names & set(run.columns):  # row numbers could pass for ids, and be scored as the wrong materials
         raise InputError("The predictions have no ids. Add the column 'id', or name the index 'id'.")
     folder.mkdir()
-    run.drop(columns="structure", errors="ignore").to_csv(folder / f"{kind.output}.csv", index=False)
+    run = run.drop(columns="structure", errors="ignore")
+    run = run.apply(lambda column: column.map(_plain) if column.dtype == object else column)
+    run.to_csv(folder / f"{kind.output}.csv", index=False)
     return folder / f"{kind.output}.csv"
+
+
+def _plain(cell: Any) -> Any:
+    """The number in a tensor or an array of one, whose own text has only its first digits."""
+    if hasattr(cell, "item") and math.prod(getattr(cell, "shape", ())) == 1:
+        return cell.item()
+    if isinstance(cell, list | tuple) and len(cell) == 1:
+        return _plain(cell[0])
+    return cell
 
 
 def score(dataset: str, task: str, path: Any, *, root: Folder = None, options: Options | None = None) -> Scores:
@@ -76,23 +88,24 @@ def submit(
 
     `facts` are the flags of `matboard submit` that describe a method, such as `test_in_training=False`.
     """
-    from builder.records.repository import read_repository, writable_root
+    from builder.records.locking import locked_repository
     from builder.submitting import describing, recording
 
     if unknown := facts.keys() - describing.PLACES.keys():
         raise InputError(
             f"submit does not take {listed(sorted(unknown))}. It takes {listed(describing.PLACES, most=30)}."
         )
-    repository, options = read_repository(writable_root(Path(root) if root else None)), options or Options()
-    protocol = repository.catalogue.find(dataset)
-    found = protocol.task(task)
-    document = describing.opened(repository, protocol, id or recording.slug(name), [found], replace)
-    recorded = {x.name: options.get(x.name) for x in find_kind(found.kind).own_options if x.is_recorded}
-    with as_files(protocol, found, outputs) as files:
-        describing.add_benchmark_facts(document, files)
-        describing.describe(document, {"name": name} | facts, recorded)
-        runs = {task: recording.as_runs(files)}
-        record, unscored = recording.record_outputs(repository, document, runs, options, replace=replace)
+    options = options or Options()
+    with locked_repository(Path(root) if root else None) as repository:
+        protocol = repository.catalogue.find(dataset)
+        found = protocol.task(task)
+        document = describing.opened(repository, protocol, id or recording.slug(name), [found], replace)
+        recorded = {x.name: options.get(x.name) for x in find_kind(found.kind).own_options if x.is_recorded}
+        with as_files(protocol, found, outputs) as files:
+            describing.add_benchmark_facts(document, files)
+            describing.describe(document, {"name": name} | facts, recorded, [task])
+            runs = {task: recording.as_runs(files)}
+            record, unscored = recording.record_outputs(repository, document, runs, options, replace=replace)
     for reason in unscored:
         recording.log.warning("The record has no claims. %s", reason)
     return repository.root / record.path

@@ -8,7 +8,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from scoring.errors import InputError, quoted
@@ -105,3 +105,16 @@ def _exchanged(first: Path, second: Path) -> bool:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(text.encode())
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+def remove_file(path: Path, *, up_to: Path) -> None:
+    """Also remove the folders between it and `up_to` that this leaves empty."""
+    path.unlink(missing_ok=True)
+    for parent in path.relative_to(up_to).parents[:-1]:
+        with suppress(OSError):  # it is not empty
+            (up_to / parent).rmdir()

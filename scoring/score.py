@@ -8,8 +8,7 @@ from pathlib import Path
 
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, KindError, listed
-from scoring.files import digest, sha256
-from scoring.kinds import blaming_kind, find_kind
+from scoring.kinds import blaming_kind, find_kind, fingerprints
 from scoring.kinds.base import Options, Scores
 from scoring.protocols.model import Task
 
@@ -18,9 +17,10 @@ Metrics = Mapping[str, float | None]
 
 def score_run(task: Task, data: Dataset, path: Path, options: Options) -> Scores:
     """Scores with exactly the protocol's metrics, in its order, and None where one is undefined."""
-    scores = (_on_secret_labels if task.is_secret and data.reads_secrets else find_kind(task.kind).score)(
-        task, data, path, options
-    )
+    if task.is_secret and data.reads_secrets:
+        scores = _on_secret_labels(task, data, path, options)
+    else:
+        scores = find_kind(task.kind).score(task, data, path, options)
     values = {name: scores.metrics.get(name) for name in task.metrics}
     defined = {name: float(value) for name, value in values.items() if value is not None and math.isfinite(value)}
     return replace(scores, metrics={name: defined.get(name) for name in task.metrics})
@@ -45,21 +45,20 @@ def score_runs(task: Task, data: Dataset, runs: Mapping[str, Path], options: Opt
     for run, path in runs.items():
         try:
             with blaming_kind(task.kind):
-                scores[run] = score_run(task, data, path, options)
+                scored = score_run(task, data, path, options)
+                scores[run] = replace(scored, fingerprint=fingerprints.of_run(scored, path))
         except InputError as error:
             problems += [f"{run}/{problem}" if run else problem for problem in error.problems]
     if problems:
         raise InputError(*problems)
-    return _distinct(scores, runs)
+    return _distinct(scores)
 
 
-def _distinct(runs: Mapping[str, Scores], paths: Mapping[str, Path]) -> dict[str, Scores]:
+def _distinct(runs: Mapping[str, Scores]) -> dict[str, Scores]:
     """Without the runs that repeat an earlier one, which would narrow the interval and add nothing."""
     firsts: dict[str, str] = {}
     for name, scores in runs.items():
-        candidates = sorted(verdict.formula for verdict in scores.verdicts)  # whatever their order and their files
-        content = candidates or (sha256(paths[name]) if paths[name].is_file() else repr(scores.items))
-        firsts.setdefault(scores.fingerprint or digest([scores.metrics, content]), name)
+        firsts.setdefault(scores.fingerprint, name)
     kept = {name: runs[name] for name in firsts.values()}
     if repeats := [name for name in runs if name not in kept]:
         first = next(iter(kept))

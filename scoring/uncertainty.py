@@ -44,6 +44,10 @@ class Sample:
         """The mean of one value for each item."""
         return cls(ids, partial(mean, values))
 
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.ids) - 1
+
     def replicates(self, seed: int) -> np.ndarray:
         """The score on each resample. Where one leaves it undefined, the score on the whole sample stands in."""
         size = len(self.ids)
@@ -82,6 +86,10 @@ class FoldedSample(Sample):
             return np.mean(scores, axis=0)
 
         return cls(list(chain.from_iterable(fold.ids for fold in folds)), statistic, folds)
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return sum(fold.degrees_of_freedom for fold in self.folds)
 
     def replicates(self, seed: int) -> np.ndarray:
         return np.mean([fold.replicates(seed) for fold in self.folds], axis=0)

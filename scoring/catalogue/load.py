@@ -15,6 +15,7 @@ from scoring.files import bundled, inside
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import PreparesSettings, declared_sources
 from scoring.kinds.base import TaskKind, settings_schema
+from scoring.kinds.items import ItemSettings, over_folds
 from scoring.protocols.data import SPLITS, Folds, Layout, Location, Property, Source, local_split
 from scoring.protocols.model import Card, Metric, Protocol, Task
 from scoring.readers.documents import SUFFIXES, place, read_document
@@ -203,4 +204,6 @@ def _with_metrics(task: Task, kind: TaskKind, entry: dict[str, Any]) -> Task:
     elif not problems and metrics[headline].better == "none":
         problems.append(f"the headline {headline} cannot rank. Choose another, or set its 'better' to higher or lower.")
     raise_problems(problems)
+    if task.folds and issubclass(kind.settings_type or object, ItemSettings):
+        metrics = {key: over_folds(metric) for key, metric in metrics.items()}
     return replace(task, metrics=metrics, headline=metrics[headline])

@@ -79,6 +79,17 @@ class HasBaseline(ABC):
         """The headline score of a trivial method, and words for it that can follow 'worse than'."""
 
 
+class PredictsItems(ABC):
+    """Its items are a label and a prediction for each test item, which `Scores.to_frame` gives."""
+
+    @abstractmethod
+    def ranked_property(self, task: Task) -> str | None:
+        """The property that the headline is about."""
+
+    def ranks_by_absolute_error(self, task: Task) -> bool:
+        return False
+
+
 class SharesOutputs(ABC):
     @abstractmethod
     def served(self, protocol: Protocol, path: Path) -> dict[str, Path] | None:
@@ -87,6 +98,10 @@ class SharesOutputs(ABC):
 
 class HasOwnSplits(ABC):
     """Its splits are not tables of labels."""
+
+    def has_test_split(self, task: Task) -> bool:
+        """If not, there is nothing that a method could have seen in training."""
+        return True
 
     @abstractmethod
     def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:

@@ -86,7 +86,7 @@ class Scores:
     models: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of each model that scoring ran
     reports: Mapping[str, str] = field(default_factory=dict)  # files for `score` to write beside its input
     libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
-    fingerprint: str = ""  # the same for outputs that say the same; by default, for those with the same bytes
+    fingerprint: str = ""  # the same for outputs whose scored content is the same; see `fingerprints`
 
     def to_frame(self) -> "DataFrame":
         """The items: id, formula, label, prediction and error, with `property` if there are several.

@@ -10,9 +10,10 @@ import numpy as np
 from scoring import limits, plots
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UnavailableError, listed, quoted, raise_problems
-from scoring.kinds.abilities import HasBaseline
+from scoring.kinds import fingerprints
+from scoring.kinds.abilities import HasBaseline, PredictsItems
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores, joined
+from scoring.kinds.items import ItemSettings, compared, item_scores, joined
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -53,6 +54,15 @@ class Predicted:
     values: np.ndarray
     probabilities: np.ndarray | None
 
+    @property
+    def scored(self) -> list[np.ndarray]:
+        """Classes that follow from the probabilities say nothing more."""
+        if self.probabilities is None:
+            return [self.values]
+        if np.array_equal(self.values, self.probabilities > THRESHOLD):
+            return [self.probabilities]
+        return [self.probabilities, self.values]
+
     def statistics(self, rows: np.ndarray) -> dict[str, Statistic]:
         pair = (self.reference[rows], self.values[rows])
         statistics = {
@@ -69,7 +79,7 @@ class Predicted:
         return [self.classes.names[number] for number in numbers.tolist()]
 
 
-class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
+class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems):
     suffixes = SUFFIXES
     settings_type = Settings
     label_type = "class"
@@ -100,8 +110,11 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline):
             | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
             plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
             warnings=[text for each in predicted for text in _warnings(each)],
-            fingerprint=fingerprint(*(x.values if x.probabilities is None else x.probabilities for x in predicted)),
+            fingerprint=fingerprints.of_arrays(*(array for each in predicted for array in each.scored)),
         )
+
+    def ranked_property(self, task: Task) -> str | None:
+        return next((key for key in task.labels for name in DEFINITIONS if f"{name}_{key}" == task.headline.id), None)
 
     def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
         test, predicted = data.split(task.test_split), []

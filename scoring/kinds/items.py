@@ -1,25 +1,26 @@
 """Scoring that is made of test items: matching a table's ids to them, and folds, groups and the bootstrap."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from scoring.data.dataset import Split
-from scoring.errors import UnavailableError, raise_problems
+from scoring.errors import InputError, UnavailableError, listed, raise_problems
 from scoring.kinds.base import Scores
 from scoring.metrics.regression import mean
-from scoring.protocols.model import Task
+from scoring.protocols.model import Metric, Task
 from scoring.readers.ids import match_ids
 from scoring.readers.tables import Table, read_table
 from scoring.uncertainty import FoldedSample, Sample, Statistic
 
 # Given the rows of some items, each metric as a function of how often those items count.
 Statistics = Callable[[np.ndarray], Mapping[str, Statistic]]
+COUNTS = ("n_evaluated", "n_failed")  # added up over the folds, where any other metric is their mean
+SMALL_FOLD = 10  # items
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class ItemSettings:
 
     folds: str | None = None
     groups: list[str] = field(default_factory=list)
+
+
+def over_folds(metric: Metric) -> Metric:
+    """The metric as a task with folds computes it."""
+    if metric.id in COUNTS:
+        return metric
+    definition = f"{metric.definition} It is computed in each fold, and given as the mean over the folds."
+    return replace(metric, definition=definition.strip(), mean_over_folds=True)
 
 
 def read_items(path: Path, ids: Sequence[str], columns: Sequence[str], optional: Sequence[str] = ()) -> Table:
@@ -47,7 +56,15 @@ def mean_scores(task: Task, split: Split, values: Mapping[str, Sequence[float] |
         return {name: partial(mean, array[rows]) for name, array in arrays.items()}
 
     items = {"id": split.ids} | {name: array.tolist() for name, array in arrays.items()}
-    return item_scores(task, split, statistics, items=items)
+    warnings = []
+    for name, array in arrays.items():
+        undefined = [split.ids[row] for row in np.flatnonzero(~np.isfinite(array))]
+        message = f"{name} is not finite for the ids {listed(undefined)}. Give finite numbers for every item."
+        if undefined and name == task.headline.id:
+            raise InputError(message)
+        if name in task.metrics and 0 < len(undefined) < len(array):
+            warnings.append(message)
+    return replace(item_scores(task, split, statistics, items=items), warnings=warnings)
 
 
 def joined(parts: Iterable[Statistics]) -> Statistics:
@@ -94,7 +111,14 @@ def _sample(task: Task, split: Split, statistics: Statistics, folds: Mapping[str
         if not (statistic := statistics(rows).get(task.headline.id)):
             return None
         samples.append(Sample(split.part_ids[task.folds][fold] if task.folds else split.ids, statistic))
-    return FoldedSample.of(samples) if task.folds else samples[0]
+    if not task.folds:
+        return samples[0]
+    if min(len(sample.ids) for sample in samples) < min(len(samples), SMALL_FOLD):
+        # So few items show too little of their variation, and one shows none. The folds themselves are resampled.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = [sample.statistic(np.ones((1, len(sample.ids))))[0] for sample in samples]
+        return Sample.mean(list(folds), np.array(scores))
+    return FoldedSample.of(samples)
 
 
 def _parts(split: Split, column: str) -> dict[str, np.ndarray]:
@@ -118,9 +142,3 @@ def compared(split: Split, pairs: Mapping[str, tuple[Sequence, Sequence]]) -> di
     for key, (labels, predictions) in pairs.items():
         columns |= {f"label_{key}": labels, f"prediction_{key}": predictions}
     return columns
-
-
-def fingerprint(*predicted: np.ndarray) -> str:
-    """The same for the same predictions, in whatever order, format or precision beyond seven digits they came."""
-    with np.errstate(over="ignore"):
-        return hashlib.sha256(b"".join((array.astype("<f4") + 0).tobytes() for array in predicted)).hexdigest()

@@ -11,9 +11,10 @@ import numpy as np
 from scoring import plots
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, raise_problems
-from scoring.kinds.abilities import HasBaseline
+from scoring.kinds import fingerprints
+from scoring.kinds.abilities import HasBaseline, PredictsItems
 from scoring.kinds.base import Options, Scores, TaskKind
-from scoring.kinds.items import ItemSettings, compared, fingerprint, item_scores, joined
+from scoring.kinds.items import ItemSettings, compared, item_scores, joined
 from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
@@ -59,6 +60,10 @@ class Predicted:
     values: np.ndarray  # NaN where the calculation failed
     deviations: np.ndarray | None
 
+    @property
+    def scored(self) -> list[np.ndarray]:
+        return [self.values] if self.deviations is None else [self.values, self.deviations]
+
     def statistics(self, rows: np.ndarray) -> dict[str, Statistic]:
         pair, key = (self.reference[rows], self.values[rows]), self.label.id
         statistics = {name.format(key): partial(function, *pair) for name, function in METRICS.items()}
@@ -68,7 +73,7 @@ class Predicted:
         return dict(statistics)
 
 
-class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
+class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems):
     revision = 2
     suffixes = SUFFIXES
     settings_type = Settings
@@ -76,7 +81,7 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
     def default_metrics(self, task: Task) -> Iterator[Metric]:
         several = len(_scored_properties(task)) > 1
         for label in task.labels.values():
-            for metric in _default_metrics(label):
+            for metric in _default_metrics(label, has_folds=bool(task.folds)):
                 yield replace(metric, label=f"{metric.label} {label.title}") if several else metric
         yield Metric("n_evaluated", "Items", "none", 0, "Number of test items scored.", show=False)
         yield Metric("n_failed", "Failed", "lower", 0, "Number of test items with no prediction.")
@@ -101,8 +106,15 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline):
             | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
             warnings=[text for each in predicted for text in _warnings(each)],
-            fingerprint=fingerprint(*(each.values for each in predicted)),
+            fingerprint=fingerprints.of_arrays(*(array for each in predicted for array in each.scored)),
         )
+
+    def ranked_property(self, task: Task) -> str | None:
+        names = [*METRICS, *METRICS_OF_UNCERTAINTY]
+        return next((key for key in task.labels for name in names if name.format(key) == task.headline.id), None)
+
+    def ranks_by_absolute_error(self, task: Task) -> bool:
+        return task.headline.id == f"mae_{self.ranked_property(task)}"
 
     def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
         test, predicted = data.split(task.test_split), []
@@ -122,16 +134,17 @@ def _scored_properties(task: Task) -> list[str]:
     return [key for key in task.labels if any(name.format(key) in task.metrics for name in names)]
 
 
-def _default_metrics(label: Property) -> list[Metric]:
+def _default_metrics(label: Property, *, has_folds: bool) -> list[Metric]:
     key, name, unit = label.id, label.title, label.unit
     nonzero, stated = "over the items whose reference is not zero", f"the standard deviations in std_{key}"
+    largest = "Max error, mean of folds" if has_folds else "Max error"
     return [
         Metric(f"mae_{key}", "MAE", "lower", 4, f"Mean absolute error in {name}.", unit),
         Metric(f"rmse_{key}", "RMSE", "lower", 4, f"Root of the mean squared error in {name}.", unit),
         Metric(f"r2_{key}", "R²", "higher", 3, f"Share of the variance in {name} that is explained."),
         Metric(f"mae_{key}_nonzero", "MAE, non-zero", "lower", 4, f"Mean absolute error in {name}, {nonzero}.", unit),
         Metric(f"mape_{key}", "MAPE", "lower", 4, f"Mean absolute error as a fraction of the reference, {nonzero}."),
-        Metric(f"max_error_{key}", "Max error", "lower", 3, f"Largest absolute error in {name}.", unit),
+        Metric(f"max_error_{key}", largest, "lower", 3, f"Largest absolute error in {name}.", unit),
         Metric(f"sre_{key}", "SRE", "lower", 4, "Symmetric relative error: the mean of 2|p − t| / (|p| + |t|)."),
         Metric(f"nll_{key}", "NLL", "lower", 3, f"Mean negative log-likelihood of normal distributions with {stated}."),
         Metric(f"coverage95_{key}", "95% coverage", "none", 3, f"Share of errors within 1.96 of {stated}."),

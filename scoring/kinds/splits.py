@@ -8,6 +8,12 @@ from scoring.protocols.model import Task
 from scoring.readers.tables import format_table
 
 
+def has_test_split(task: Task) -> bool:
+    if isinstance(kind := find_kind(task.kind), HasOwnSplits):
+        return kind.has_test_split(task)
+    return task.layout.data_dir is not None or task.test_split in task.layout.sources
+
+
 def split_contents(task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
     if isinstance(kind := find_kind(task.kind), HasOwnSplits):
         return kind.split_contents(task, data)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from scoring.digits import allowed_gap, formatted
 from scoring.errors import InputError, quoted, suggestion
 from scoring.protocols.data import Layout, Property
 
@@ -24,20 +25,26 @@ class Metric:
     show: bool = True
     tolerance: float = 0.0
     advisory: bool = False  # it rests on estimates
+    mean_over_folds: bool = False
 
-    def format(self, value: float | None) -> str:
-        return "–" if value is None else f"{value:z.{self.digits}f}".replace("-", "−")
+    def format(self, value: float | None, like: float | None = None) -> str:
+        """With `like`, to the precision at which that score is shown."""
+        return "–" if value is None else formatted(value, self.digits, like)
+
+    def format_range(self, low: float, high: float, like: float | None) -> str:
+        return f"{self.format(low, like)} to {self.format(high, like)}"
 
     def is_clearly_better(self, first: float, second: float) -> bool:
         """By more than the shown digits could hide."""
         return not self.agree(first, second) and (first > second) == (self.better == "higher")
 
-    def agree(self, claimed: float | None, recomputed: float | None) -> bool:
+    def agree(self, claimed: float | None, recomputed: float | None, like: float | None = None) -> bool:
         """Whether two values are the same to the shown digits, or within the tolerance."""
         if claimed is None or recomputed is None:
             return claimed is recomputed
-        allowed = max(self.tolerance, 0.5 * 10.0**-self.digits) * (1 + 1e-9)
-        return abs(claimed - recomputed) <= allowed or self.format(claimed) == self.format(recomputed)
+        score = recomputed if like is None else like
+        allowed = max(self.tolerance * (1 + 1e-9), allowed_gap(score, self.digits))
+        return abs(claimed - recomputed) <= allowed or self.format(claimed, score) == self.format(recomputed, score)
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,9 @@ class ParetoDiscovery(
         why = f"The reference table has {len(points):,} materials, {len(front(points))} of them on its front."
         return hypervolume(points), why
 
+    def has_test_split(self, task: Task) -> bool:
+        return False
+
     def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
         return "compositions", {}  # discovery has no splits
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from scoring import limits, plots
 from scoring.errors import InputError, UnavailableError
+from scoring.kinds import fingerprints
 from scoring.kinds.base import Scores
-from scoring.kinds.items import fingerprint
 from scoring.kinds.potential.comparison import Comparison, aligned, compare
 from scoring.kinds.potential.settings import Settings
 from scoring.kinds.potential.sources import Predictions
@@ -57,7 +57,7 @@ def results(task: Task, references: Sequence[Frame], predictions: Predictions) -
         uncertainty=Sample(ids, statistics[task.headline.id]),
         plots=list(_plots(compared, settings)),
         breakdowns={title: _breakdown(names, statistics) for title, names in parts.items()},
-        fingerprint=fingerprint(*(comparison.predicted for comparison in compared.values())),
+        fingerprint=fingerprints.of_arrays(*(comparison.predicted for comparison in compared.values())),
         warnings=[
             *(text for target, comparison in compared.items() for text in suspicions(target, comparison)),
             *_absences(task, references, predictions),

@@ -1,0 +1,49 @@
+"""Fingerprints: the same for two runs whose scored content is the same, whatever its order and its files."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scoring.files import digest
+from scoring.kinds.base import Scores
+from scoring.uncertainty import Sample
+
+# Two methods can have the same hits and misses by chance. With this many different values, equal items are a copy.
+TELLING_VALUES = 10
+
+
+def of_arrays(*predicted: np.ndarray) -> str:
+    """Of predictions in the order of the test items. Digits beyond the seventh play no part."""
+    with np.errstate(over="ignore"):
+        return hashlib.sha256(b"".join((array.astype("<f4") + 0).tobytes() for array in predicted)).hexdigest()
+
+
+def of_run(scores: Scores, path: Path) -> str:
+    """The kind's own, or else one of the most telling thing that the kind returned."""
+    if scores.fingerprint:
+        return scores.fingerprint
+    # Four digits lie above what differs between two processors, also where a potential ran.
+    metrics = {name: None if value is None else f"{value:.4g}" for name, value in scores.metrics.items()}
+    if isinstance(scores.uncertainty, Sample) and (columns := _telling_columns(scores.items)):
+        return digest([metrics, of_arrays(*columns)])
+    if scores.verdicts:
+        return digest([metrics, sorted((verdict.formula, bool(verdict.counts)) for verdict in scores.verdicts)])
+    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+    lines = sorted(line for file in files for line in file.read_bytes().splitlines() if line)
+    return digest([metrics, hashlib.sha256(b"\n".join(lines)).hexdigest()])
+
+
+def _telling_columns(items: Mapping[str, Sequence[Any]]) -> list[np.ndarray]:
+    """The columns of numbers, in the order of the ids. Without ids, or with few different values, there are none."""
+    if "id" not in items:
+        return []
+    order = np.argsort(np.array(items["id"], str), kind="stable")
+    numbers = [
+        np.array(cells, float)[order]
+        for name, cells in sorted(items.items())
+        if name != "id" and len(cells) == len(order) and all(isinstance(cell, float) for cell in cells)
+    ]
+    return numbers if any(len(np.unique(column.astype("f4"))) >= TELLING_VALUES for column in numbers) else []
