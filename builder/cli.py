@@ -60,6 +60,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     sub = command("edit", "Correct what a record says, and keep its outputs. An empty text removes a fact.")
     sub.add_argument("id", metavar="ID")
+    sub.add_argument("--task", action="append", help="what --test-in-training answers for (default: every task)")
     _describing_flags(sub)
 
     sub = command("withdraw", "Take a record out of the ranking. Its page stays, and gives the reason.")

@@ -4,6 +4,7 @@ from argparse import Namespace
 from importlib import import_module
 
 from builder.importing.importer import Importer
+from builder.records.locking import locked
 from builder.records.model import is_remote
 from builder.records.repository import writable_root
 from scoring.errors import InputError
@@ -13,7 +14,8 @@ def run(arguments: Namespace) -> int:
     if arguments.url and not is_remote(arguments.url):
         raise InputError("--url takes the http(s) address under which the files of DIR can be downloaded.")
     importer = Importer(arguments.folder.resolve(), writable_root(arguments.root), arguments.url)
-    import_module(f"builder.importing.{arguments.layout}").import_tree(importer)
+    with locked(importer.root):
+        import_module(f"builder.importing.{arguments.layout}").import_tree(importer)
     for line in importer.skipped:
         print(f"not taken  {line}")
     print(f"New tasks: {importer.new_tasks}. New rows: {importer.new_rows}. Not taken: {len(importer.skipped)}.")

@@ -3,6 +3,7 @@
 import logging
 from argparse import Namespace
 
+from builder.records.locking import locked
 from builder.starter.repository import installed_requirement, write_starter
 from scoring.errors import listed
 
@@ -12,7 +13,9 @@ log = logging.getLogger(__name__)
 def run(arguments: Namespace) -> int:
     folder = arguments.folder.resolve()
     requirement = arguments.requirement or installed_requirement()
-    if kept := write_starter(folder, arguments.name or folder.name, requirement):
+    with locked(folder):
+        kept = write_starter(folder, arguments.name or folder.name, requirement)
+    if kept:
         log.warning(
             "These files were there, and are kept: %s. 'init' in an empty folder shows ours.", listed(kept, most=20)
         )

@@ -2,19 +2,19 @@
 
 from argparse import Namespace
 
-from builder.records.repository import read_repository, writable_root
+from builder.records.locking import locked_repository
 from builder.submitting.describing import one_record, rewrite
 from builder.verification.remote import is_pinned, pinned
 from scoring.readers.documents import read_document
 
 
 def run(arguments: Namespace) -> int:
-    repository = read_repository(writable_root(arguments.root))
-    record = one_record(repository, arguments.id)
-    loose = {task: place for task, place in record.artifacts.items() if not is_pinned(place)}
-    if loose:
-        document = read_document(repository.root / record.path, record.path, keep_empty=True)
-        document["artifacts"] |= {task: pinned(str(place)) for task, place in loose.items()}
-        rewrite(repository, record, document)
+    with locked_repository(arguments.root) as repository:
+        record = one_record(repository, arguments.id)
+        loose = {task: place for task, place in record.artifacts.items() if not is_pinned(place)}
+        if loose:
+            document = read_document(repository.root / record.path, record.path, keep_empty=True)
+            document["artifacts"] |= {task: pinned(str(place)) for task, place in loose.items()}
+            rewrite(repository, record, document)
     print(f"{record.path} pins all of its outputs.")
     return 0

@@ -3,22 +3,22 @@
 from argparse import Namespace
 
 from builder.commands import scoring_options
-from builder.records.repository import read_repository, writable_root
+from builder.records.locking import locked_repository
 from builder.submitting.running import run_method
 from scoring.errors import UnavailableError
 
 
 def run(arguments: Namespace) -> int:
-    repository = read_repository(writable_root(arguments.root))
-    record, unscored = run_method(
-        repository,
-        repository.catalogue.find(arguments.dataset),
-        arguments.method,
-        scoring_options(arguments),
-        task_ids=arguments.task or (),
-        checkpoint=arguments.checkpoint,
-        identifier=arguments.id,
-    )
+    with locked_repository(arguments.root) as repository:
+        record, unscored = run_method(
+            repository,
+            repository.catalogue.find(arguments.dataset),
+            arguments.method,
+            scoring_options(arguments),
+            task_ids=arguments.task or (),
+            checkpoint=arguments.checkpoint,
+            identifier=arguments.id,
+        )
     print(f"Wrote {record.path} and its outputs. For its receipts, run: matboard verify {record.id}")
     if unscored:
         raise UnavailableError(*unscored, "What could not be scored is recorded without claims, and will be pending.")

@@ -10,21 +10,27 @@ from typing import Any
 
 from builder.commands import given_facts, scoring_options
 from builder.kind_flags import chosen_tasks, fits_output, flag, given_options, require_fitting_output
+from builder.records.locking import locked_repository
 from builder.records.model import Record, is_remote
-from builder.records.repository import Repository, read_repository, writable_root
+from builder.records.repository import Repository
 from builder.submitting.describing import add_benchmark_facts, describe, opened
 from builder.submitting.issue_form import record_from_issue
 from builder.submitting.recording import Outputs, as_runs, record_outputs, slug
 from scoring.errors import InputError, UnavailableError, UsageError, listed
 from scoring.kinds import find_kind
 from scoring.kinds.outputs import output_for, served_tasks
+from scoring.kinds.splits import has_test_split
 from scoring.protocols.model import Protocol, Task
 
 log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
-    repository = read_repository(writable_root(arguments.root))
+    with locked_repository(arguments.root) as repository:
+        return _submit(repository, arguments)
+
+
+def _submit(repository: Repository, arguments: Namespace) -> int:
     if arguments.issue_event:
         print(f"Wrote {record_from_issue(repository, arguments.issue_event).path}.")
         return 0
@@ -35,7 +41,7 @@ def run(arguments: Namespace) -> int:
     document = _document(arguments, repository, protocol, [protocol.task(key) for key in outputs])
     options = scoring_options(arguments)
     record, unscored = record_outputs(repository, document, outputs, options, replace=arguments.replace)
-    if record.method.test_in_training is None:
+    if any(record.saw_test_data(key) is None and has_test_split(protocol.task(key)) for key in outputs):
         log.warning("Without --test-in-training yes|no, the row is marked as undeclared and cannot be the leader.")
     print(_next_steps(repository.root, record))
     if unscored:
@@ -93,16 +99,18 @@ def _document(arguments: Namespace, repository: Repository, protocol: Protocol, 
         arguments.name = _ask("Name of the method", "--name")
     identifier = arguments.id or slug(arguments.name)
     document = opened(repository, protocol, identifier, tasks, arguments.replace)
-    if not repository.get(protocol.card.id, identifier):
+    existing = repository.get(protocol.card.id, identifier)
+    if not existing or any(task.id not in existing.task_ids for task in tasks):
         while not arguments.test_in_training and sys.stdin.isatty():
             answer = _ask("Was any of the test split seen in training? (yes/no)", "--test-in-training").lower()
             arguments.test_in_training = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}.get(answer)
+    if not existing:
         arguments.description = arguments.description or _ask("The method, in a sentence")
         arguments.submitter = arguments.submitter or _ask("Your name")
         arguments.github = arguments.github or _ask("Your GitHub user name")
     add_benchmark_facts(document, arguments.outputs or [])
     facts = {name: value for name, value in given_facts(arguments).items() if value != ""}
-    describe(document, facts, given_options(arguments))
+    describe(document, facts, given_options(arguments), [task.id for task in tasks])
     return document
 
 

@@ -5,15 +5,15 @@ from argparse import Namespace
 
 from builder.records.repository import Repository, read_repository, writable_root
 from builder.submitting.validation import record_faults
-from builder.verification.verifier import Verifier
+from builder.verification.inventory import Inventory
 from scoring.readers.documents import documents_under
 
 
 def run(arguments: Namespace) -> int:
     repository = read_repository(writable_root(arguments.root))
-    verifier = Verifier(repository, fetch=False)
+    inventory = Inventory(repository, fetch=False)
     problems = [*repository.problems(), *_unread(repository)]
-    problems += [fault for record in repository.records for fault in record_faults(record, verifier)]
+    problems += [fault for record in repository.records for fault in record_faults(record, inventory)]
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     counts = f"Protocols: {len(repository.catalogue.protocols)}. Records: {len(repository.records)}."

@@ -1,9 +1,8 @@
 """What all imports share: pinning or copying upstream's files, and adding to a board without undoing any edit."""
 
 import re
-import shutil
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,20 +13,21 @@ from urllib.parse import quote
 from builder.git import git
 from builder.records.repository import Repository, read_repository
 from builder.records.write import as_yaml, write_json, write_yaml
+from builder.submitting.describing import declare_training
 from builder.submitting.recording import checked, shared_folder, slug
-from builder.submitting.validation import oversized
+from builder.submitting.validation import id_fault, oversized
 from builder.verification.artifacts import checksums
 from scoring import limits
 from scoring.data.dataset import Dataset
 from scoring.data.sources import cache_path
 from scoring.errors import InputError, MatboardError, raise_problems
-from scoring.files import bundled, inside, replacing, sha256, write_text
+from scoring.files import bundled, copy_file, digest, inside, sha256, write_text
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options
 from scoring.kinds.outputs import file_name
 from scoring.progress import progress
 from scoring.protocols.data import Location
-from scoring.protocols.model import Protocol
+from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import documents_under, parse_yaml_value, read_document
 from scoring.score import score_run
 
@@ -68,7 +68,7 @@ class Importer:
         pin = {"url": self.address(path), "sha256": sha256(path)}
         if not (cached := cache_path(Location(**pin))).exists():
             with suppress(OSError):
-                _copy(path, cached)
+                copy_file(path, cached)
         return pin
 
     def source(self, dataset: str, path: Path) -> dict[str, str]:
@@ -91,7 +91,7 @@ class Importer:
         if not old and not new:
             raise InputError(f"{self.tree} holds no task that can be read.", *self.skipped)
         for place in (x["path"] for task in new for x in task["sources"].values() if "path" in x):
-            _copy(self._labels[place], inside(self.root, place))
+            copy_file(self._labels[place], inside(self.root, place))
         if old and new:
             _append_tasks(_protocol_file(self.root, version), new)
         elif new:
@@ -110,18 +110,19 @@ class Importer:
     def add_records(self, protocol: Protocol, contributions: list[Contribution], source: str) -> None:
         """Each output is scored first, and one that breaks the protocol is listed and left out."""
         repository, data = read_repository(self.root), {key: Dataset(protocol, x) for key, x in protocol.tasks.items()}
+        identifiers = _identifiers([x.name for x in contributions], repository, protocol.card.id)
         with progress("Importing", len(contributions)) as advance:
             for contribution in contributions:
                 try:
-                    self._add_record(repository, protocol, data, contribution, source)
+                    document = self._new_record(protocol, contribution, identifiers[contribution.name], source)
+                    self._add_record(repository, protocol, data, contribution, document)
                 except InputError as error:
                     self.skip(contribution.folder, error)
                 advance(1)
 
     def _add_record(
-        self, repository: Repository, protocol: Protocol, data: Mapping[str, Dataset], new: Contribution, source: str
+        self, repository: Repository, protocol: Protocol, data: Mapping[str, Dataset], new: Contribution, document: dict
     ) -> None:
-        document = self._new_record(protocol, new, source)
         path = self.root / f"records/{protocol.card.id}/{document['id']}.json"
         if old := repository.get(protocol.card.id, document["id"]):
             if old.status != "published" or old.protocol != protocol.version or self.root / old.path != path:
@@ -141,13 +142,14 @@ class Importer:
                 )
                 copies |= {} if self.url else {f"{folder}/{file_name(find_kind(task.kind), file)}": file}
                 claims = {key: value for key, value in new.claims.get(task_id, {}).items() if key in task.metrics}
+                declare_training(document, [task_id], False if _has_training_data(task) else None)
                 document["results"][task_id] = claims
                 document.setdefault("artifacts", {})[task_id] = [self.pinned(file)] if self.url else folder
                 count += 1
         if count:
             checked(repository, document)
             for place, file in copies.items():
-                _copy(file, inside(self.root, place))
+                copy_file(file, inside(self.root, place))
             write_json(path, document)
             self.new_rows += count
 
@@ -168,13 +170,8 @@ class Importer:
             return False
         return True
 
-    def _new_record(self, protocol: Protocol, new: Contribution, source: str) -> dict[str, Any]:
-        """Upstream's rules hold the test data out only where they give a method training data of their own."""
-        identifier = (
-            new.name if re.fullmatch(r"[A-Za-z0-9][\w.-]{0,80}[A-Za-z0-9]", new.name, re.ASCII) else slug(new.name)
-        )
-        tasks = [protocol.tasks[key] for key in new.outputs if key in protocol.tasks]
-        is_held_out = all(task.folds or task.train_split in task.layout.sources for task in tasks)
+    def _new_record(self, protocol: Protocol, new: Contribution, identifier: str, source: str) -> dict[str, Any]:
+        is_held_out = any(_has_training_data(task) for key, task in protocol.tasks.items() if key in new.outputs)
         # A name alone does not show that two datasets have the same model, so each gets a page of its own.
         method = {"id": f"{protocol.card.id}-{identifier}"[:100]} | new.method
         document = {
@@ -184,10 +181,10 @@ class Importer:
             "protocol": protocol.version,
             "date": self._first_seen(new.folder),
             "status": "published",
-            "source": {"name": source, "url": self._page(new.folder, protocol)} | {"held_out_by_rules": is_held_out},
+            "source": {"name": source, "url": self._page(new.folder, protocol), "held_out_by_rules": is_held_out}
+            | ({"entry": new.name} if new.name != identifier else {}),
             "notes": f"Imported from {source}. Its authors did not submit it here.",
-            "method": {key: value for key, value in method.items() if value}
-            | ({"test_in_training": False} if is_held_out else {}),
+            "method": {key: value for key, value in method.items() if value},
         }
         return {key: value for key, value in document.items() if value} | {"results": {}}
 
@@ -205,16 +202,32 @@ class Importer:
         return ""
 
 
+def _has_training_data(task: Task) -> bool:
+    """Upstream's rules hold the test data out only where they give a method training data of their own."""
+    return bool(task.folds) or task.train_split in task.layout.sources
+
+
+def _identifiers(names: Sequence[str], repository: Repository, dataset: str) -> dict[str, str]:
+    """The record's id for each of upstream's names. Two names never share one, and a name keeps the one it has."""
+    records = [record for record in repository.records if record.dataset == dataset]
+    found = {record.source.entry: record.id for record in records if record.source and record.source.entry}
+    found |= {record.id: record.id for record in records if record.id in names and record.id not in found.values()}
+    for name in sorted(set(names) - found.keys(), key=lambda name: (not _can_be_id(name), name)):
+        identifier = name if _can_be_id(name) else slug(name)
+        is_taken = identifier.lower() in map(str.lower, found.values())
+        found[name] = f"{identifier}-{digest(name)[:6]}" if is_taken else identifier
+    return found
+
+
+def _can_be_id(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9][\w.-]{0,80}[A-Za-z0-9]", name, re.ASCII)) and not id_fault(name)
+
+
 def plain_text(value: object) -> str:
     """Upstream's text, list or mapping as one line, without e-mail addresses."""
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
     text = ", ".join(plain_text(x) if isinstance(x, dict | list) else str(x) for x in parts if x)
     return " ".join(re.sub(r",? ?[<(]?[\w.+-]+@[\w-]+\.[\w.]+[>)]?", "", text[:2000]).split())[:250].strip(", ")
-
-
-def _copy(source: Path, target: Path) -> None:
-    with replacing(target) as partial:
-        shutil.copyfile(source, partial)
 
 
 def _protocol_file(root: Path, version: str) -> Path:

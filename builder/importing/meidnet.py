@@ -1,6 +1,5 @@
 """Moving MEIDNet Benchmarks' `benchmarks/` tree into a board. Its files are in Matboard's formats already."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from builder.verification.artifacts import files_in
 from scoring import limits
 from scoring.catalogue.load import read_protocol
 from scoring.errors import InputError, UsageError, blaming_input
-from scoring.files import inside, write_text
+from scoring.files import copy_file, inside, write_text
 from scoring.readers.documents import documents_under, read_document
 
 SCRIPT = '''"""The commands of MEIDNet's guide: python scripts/benchmarks.py score|run|validate ..."""
@@ -97,8 +96,7 @@ def _with_data(importer: Importer, body: dict[str, Any], checkout: Path, version
     folder = body.get("data_dir")
     if folder and (tables := sorted(inside(checkout, folder).glob("*.csv"))):
         for table in (table for table in tables if not (inside(importer.root, folder) / table.name).exists()):
-            inside(importer.root, folder).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(table, importer.root / folder / table.name)
+            copy_file(table, importer.root / folder / table.name)
     elif sources := own_protocol(version).get("sources"):
         return {key: value for key, value in body.items() if key != "data_dir"} | {"sources": sources}
     return body
@@ -133,7 +131,6 @@ def _add_record(
         if inside(importer.root, place).exists() and (importer.root / place).read_bytes() != file.read_bytes():
             raise InputError(f"{place} exists, with other content.")
     for place, file in copies.items():
-        (importer.root / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, importer.root / place)
+        copy_file(file, importer.root / place)
     write_json(importer.root / record.path, document)
     importer.new_rows += len(record.task_ids)

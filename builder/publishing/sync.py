@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from builder.git import changed_paths, git
-from builder.publishing.renewal import renew
+from builder.publishing.renewal import renew_all
+from builder.records.model import RECEIPTS
 from builder.records.repository import read_repository
-from builder.review.changes import touched_records
-from builder.verification import receipts
-from builder.verification.verifier import Verifier
+from builder.verification.inventory import Inventory
+from builder.verification.store import ReceiptStore
+from builder.verification.subjects import Subject
 from scoring.errors import InputError, raise_problems
 from scoring.kinds.base import Options
 
@@ -33,9 +34,9 @@ def sync(root: Path, options: Options) -> None:
         git(root, "fetch", "--quiet", "--prune", "origin", "+refs/matboard/*:refs/matboard/*")
         merged = git(root, "rev-parse", "HEAD")
         _verify(root, git(root, "for-each-ref", "--format=%(objectname)", SYNCED), options)
-        changes = git(root, "status", "--porcelain", "--ignored", "--", receipts.FOLDER)
+        changes = git(root, "status", "--porcelain", "--ignored", "--", RECEIPTS)
         if changes:
-            git(root, "add", "--all", "--force", "--", receipts.FOLDER)
+            git(root, "add", "--all", "--force", "--", RECEIPTS)
             git(root, "commit", "--quiet", "--allow-empty", "--message", f"Add receipts for {merged[:12]}", **identity)
         if not changes or not (refusal := _refusal(root, f"HEAD:refs/heads/{branch}")):
             _refusal(root, f"+HEAD:{SYNCED}")  # without the ref, the next run only has more to score
@@ -46,7 +47,7 @@ def sync(root: Path, options: Options) -> None:
             log.info("Another merge came first. Starting again from there.")
             continue
         git(root, "reset", "--quiet", merged)  # the receipts stay, for the build
-        if not git(root, "diff", "--name-only", "--", receipts.FOLDER):  # every committed receipt stood
+        if not git(root, "diff", "--name-only", "--", RECEIPTS):  # every committed receipt stood
             _refusal(root, f"+HEAD:{SYNCED}")
         log.warning("The receipts could not be pushed, and stay in this folder for the build. %s", refusal)
         return
@@ -65,17 +66,17 @@ def _verify(root: Path, synced: str, options: Options) -> None:
     """Without a commit to start from, everything is scored, and receipts that are out of reach are kept."""
     repository = read_repository(root)
     raise_problems(repository.maintainers_problems())
-    verifier = Verifier(repository, fetch=True, options=options)
+    inventory, store = Inventory(repository, fetch=True), ReceiptStore(repository)
     paths = changed_paths(root, synced) if synced else set()
-    touched = {s.key for record in touched_records(repository, paths) for s in verifier.record_subjects(record)}
+    touched = {subject.key for record in repository.touched_by(paths) for subject in inventory.of_record(record)}
     for path in paths:
         # No receipt that came with a merge stands, not even one that only a later merge would bring to life.
-        if path.startswith(f"{receipts.FOLDER}/") and not (root / path).is_dir():
+        if path.startswith(f"{RECEIPTS}/") and not (root / path).is_dir():
             (root / path).unlink(missing_ok=True)
             with suppress(InputError):  # the one made here before, if there was one, has the row's history
                 git(root, "--literal-pathspecs", "restore", f"--source={synced}", "--", path)
-    due = [s for s in verifier.subjects() if not synced or s.key in touched or verifier.is_due(s)]
-    for subject in verifier.rescore_all(due):
-        renew(verifier, subject)
-    for orphan in verifier.orphans():
-        orphan.unlink(missing_ok=True)
+
+    def is_wanted(subject: Subject) -> bool:
+        return not synced or subject.key in touched or store.is_due(subject)
+
+    renew_all(inventory, store, is_wanted, options)

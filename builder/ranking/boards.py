@@ -1,102 +1,96 @@
-"""Ranking the rows of one task."""
+"""One task's rows with their ranking."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
-import numpy as np
-
-from builder.ranking.intervals import score_interval
+from builder.ranking import verdicts
+from builder.ranking.leaders import Lead, Ranking, Result, rank
 from builder.ranking.rows import Flag, Row
-from builder.ranking.separation import exceeds
-from builder.verification.findings import Overlap, Yardstick
+from builder.records.repository import board_key
+from builder.verification.findings import Overlap, ReferenceScore
 from scoring.protocols.model import Protocol, Task
 
-EQUAL_DIGITS = 12  # scores that differ by the order of a sum are equal
+
+@dataclass(frozen=True)
+class Finding:
+    """What the rows of a board show together."""
+
+    title: str
+    sentence: str
+    value: float | None = None  # the one number that the sentence is about; None if it could not be computed
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Board:
     protocol: Protocol
     task: Task
+    ranking: Ranking
     ranked: list[Row]
     unranked: list[Row]
-    best_possible: Yardstick | None = None
-    baseline: Yardstick | None = None
+    baseline: ReferenceScore | None = None
+    best_possible: ReferenceScore | None = None
     overlap: Overlap | None = None
     flags: tuple[Flag, ...] = ()
+    findings: Mapping[str, Finding] = field(default_factory=dict)  # by name
 
     @property
     def key(self) -> str:
-        return f"{self.protocol.version}/{self.task.id}"
+        return board_key(self.protocol, self.task)
 
     @property
     def rows(self) -> list[Row]:
         return [*self.ranked, *self.unranked]
 
-    @cached_property
+    @property
+    def contenders(self) -> list[Row]:
+        return [row for row in self.ranked if row.is_contender]
+
+    @property
     def leader(self) -> Row | None:
-        """Only a held-out row: otherwise a method could lead by leaving the question open."""
-        return next((row for row in self.ranked if row.test_in_training is False and not row.copy_of), None)
+        return self._row(self.ranking.leader)
 
     @property
     def top(self) -> Row | None:
-        """The row that the others are held against: the leader, or on a board without one the first."""
-        return self.leader or next(iter(self.ranked), None)
+        """The leader, or on a board without one its best contender."""
+        return self._row(self.ranking.top)
 
-    @cached_property
+    @property
+    def lead(self) -> Lead | None:
+        return self.ranking.lead
+
+    @property
     def challengers(self) -> list[Row]:
-        """The pending rows that claim a better score than the top row's, best first."""
-        if self.top is None or (best := self.top.score) is None:
-            return []
-        pending = [row for row in self.unranked if row.state == "pending" and not row.holds]
-        return [
-            row for row in pending if row.score is not None and self.task.headline.is_clearly_better(row.score, best)
-        ]
+        return [self._by_id[claim.id] for claim in self.ranking.challengers]
+
+    @property
+    def verdict(self) -> str:
+        return verdicts.verdict(self.ranking)
 
     def leads_or_ties(self, row: Row) -> bool:
-        return (row is self.top or row.tied_with_leader) and not (row.test_in_training or row.copy_of)
+        return self.leader is not None and (row is self.leader or row.tied_with_leader)
+
+    def _row(self, result: Result | None) -> Row | None:
+        return self._by_id[result.id] if result else None
 
     @cached_property
-    def lead(self) -> str | None:
-        """Whether the top row's lead is 'real', 'tied', 'unopposed' or 'unknown'."""
-        if self.top is None:
-            return None
-        if any(row.tied_with_leader for row in self.ranked):
-            return "tied"
-        if self.top is self.ranked[-1]:
-            return "unopposed"
-        return "real" if self.top.rank_range else "unknown"
+    def _by_id(self) -> dict[str, Row]:
+        return {row.record.id: row for row in self.rows if row.result}
 
 
-def rank(protocol: Protocol, task: Task, rows: Sequence[Row]) -> Board:
-    sign = -1 if task.headline.better == "higher" else 1
-
-    def loss(row: Row) -> float:
-        return float("inf") if row.score is None else sign * float(f"{row.score:.{EQUAL_DIGITS}g}")
-
-    rows = sorted(rows, key=lambda row: (loss(row), bool(row.copy_of), row.record.id))
-    losses = [loss(row) for row in rows if not row.reasons]
+def ranked_board(protocol: Protocol, task: Task, rows: Sequence[Row], baseline: ReferenceScore | None) -> Board:
+    entered = {row.record.id: row for row in rows if row.result}
+    ranking = rank(filter(None, (row.result for row in rows)), task.headline, baseline.value if baseline else None)
+    rivals = {rival.id for rival in ranking.rivals}
     ranked = [
-        replace(row, rank=bisect_left(losses, loss(row)) + 1, interval=score_interval(row.scored, task.headline.id))
-        for row in rows
-        if row.scored and not row.reasons
+        replace(entered[key], place=place, tied_with_leader=key in rivals, board_has_leader=bool(ranking.leader))
+        for key, place in ranking.places.items()
     ]
-    board = Board(protocol, task, ranked, [row for row in rows if row.reasons])
-    intervals = [row.interval for row in ranked if row.interval]
-    if board.top is None or len(intervals) < len(ranked):
-        return board
-    is_above = exceeds(intervals)
-    beats = (is_above if task.headline.better == "higher" else is_above.T) & np.less.outer(losses, losses)
-    return replace(board, ranked=_with_ties(ranked, beats, board.top))
 
+    def order(row: Row) -> tuple[bool, float, str]:
+        sign = -1 if task.headline.better == "higher" else 1
+        return row.score is None, sign * (row.score or 0), row.record.id
 
-def _with_ties(ranked: Sequence[Row], beats: np.ndarray, top: Row) -> list[Row]:
-    is_tied = ~(beats | beats.T | np.eye(len(ranked), dtype=bool))
-    rows = []
-    for index, row in enumerate(ranked):
-        rank_range = (1 + int(beats[:, index].sum()), len(ranked) - int(beats[index].sum()))
-        tied = tuple(ranked[other].record.id for other in np.flatnonzero(is_tied[index]).tolist())
-        rows.append(replace(row, rank_range=rank_range, tied_with=tied, tied_with_leader=top.record.id in tied))
-    return rows
+    return Board(protocol, task, ranking, ranked, sorted((row for row in rows if row.reasons), key=order), baseline)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from builder.ranking.boards import Board
 from builder.ranking.copies import by_fingerprint
+from builder.ranking.leaders import is_below_baseline
 from builder.ranking.rows import Flag, Row
 from scoring.errors import listed
 
@@ -34,9 +35,7 @@ def _identical(row: Row, alike: Mapping[str, Sequence[Row]]) -> Iterator[Flag]:
 
 def _below_baseline(row: Row, board: Board) -> Iterator[Flag]:
     headline, baseline = board.task.headline, board.baseline
-    if not baseline or baseline.value is None or not row.scored or row.score is None:
-        return
-    if headline.is_clearly_better(baseline.value, row.score):
+    if baseline and row.scored and row.score is not None and is_below_baseline(row.score, headline, baseline.value):
         yield Flag(
             BELOW_BASELINE, f"It scores worse than {baseline.why}, which gives {headline.format(baseline.value)}."
         )

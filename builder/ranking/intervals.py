@@ -1,61 +1,104 @@
-"""95% intervals for a score and for the difference of two. docs/ranks.md explains the method."""
+"""How far a score could move by chance. docs/ranks.md explains the method."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from builder.verification.findings import Scored
+from scoring.uncertainty import Count
 
 Z = 1.959963984540054  # the normal distribution's 97.5% point
+
+# A level is a number of normal standard deviations, so Z is that of a 95% interval.
+Levels = np.ndarray | float
 
 
 @dataclass(frozen=True)
 class Interval:
+    """A score and its sources of chance. The test set's is one of `replicates`, `standard_error` and `count`."""
+
     value: float
-    low: float
-    high: float
-    run_margin: float = 0.0  # the half-width that the spread over training runs contributes
+    runs: int = 1
+    spread: float = 0.0  # the standard deviation over the runs
     replicates: Sequence[float] | None = None  # paired with those of the board's other rows
+    standard_error: float | None = None
+    count: Count | None = None
+    degrees_of_freedom: int | None = None  # of what was resampled; by default many
+
+    @property
+    def low(self) -> float:
+        return self.value - self._reach[0]
+
+    @property
+    def high(self) -> float:
+        return self.value + self._reach[1]
+
+    @property
+    def run_margin(self) -> float:
+        """The half-width that the spread over training runs adds to that of resampling the test set."""
+        is_resampled = self.replicates or self.standard_error is not None
+        return float(self.run_margins(Z)) if is_resampled else 0.0
+
+    def run_margins(self, levels: Levels) -> np.ndarray:
+        """Student's margin at each level. With few runs it grows far faster than the level does."""
+        if self.runs == 1 or not self.spread:
+            return np.zeros_like(levels)
+        return student(self.runs - 1, levels) * self.spread / math.sqrt(self.runs)
+
+    def margins(self, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
+        """How far below and above the score the interval of each level reaches, if it is paired with no other."""
+        runs = self.run_margins(levels)
+        if self.count:
+            # The spread of counts over runs already holds their counting noise: take the wider, not the sum.
+            low, high = (self.count.scale * end for end in wilson(self.count.successes, self.count.trials, levels))
+            below, above = np.maximum(self.value - low, runs), np.maximum(high - self.value, runs)
+            return np.minimum(below, self.value), np.minimum(above, self.count.scale - self.value)
+        error = float(np.std(self.replicates, ddof=1)) if self.replicates else self.standard_error or 0.0
+        margins = np.hypot(error * widened(levels, self.degrees_of_freedom), runs)
+        return margins, margins
+
+    @cached_property
+    def _reach(self) -> tuple[float, float]:
+        if self.replicates:
+            low, high = np.quantile(self.replicates, [0.025, 0.975])
+            below, above = max(self.value - low, 0), max(high - self.value, 0)
+            return math.hypot(below, self.run_margin), math.hypot(above, self.run_margin)
+        if self.standard_error is not None:
+            margin = math.hypot(Z * self.standard_error, self.run_margin)
+            return margin, margin
+        below, above = self.margins(Z)
+        return float(below), float(above)
 
 
 def score_interval(scored: Scored, headline: str) -> Interval | None:
-    """The interval of a receipt's headline score, if its kind gave something to make one from."""
+    """The interval of a receipt's headline score, if there is anything to make one from."""
     value, runs = scored.metrics[headline], len(scored.runs)
-    assert value is not None
-    margin = float(stdtrit(runs - 1, 0.975)) * (scored.spread[headline] or 0.0) / math.sqrt(runs) if runs > 1 else 0.0
-    if replicates := scored.replicates:
-        low, high = np.quantile(replicates, [0.025, 0.975])
-        below, above = math.hypot(max(value - low, 0), margin), math.hypot(max(high - value, 0), margin)
-        return Interval(value, value - below, value + above, margin, replicates)
-    if scored.standard_error is not None:
-        margin = math.hypot(Z * scored.standard_error, margin)
-        return Interval(value, value - margin, value + margin)
-    if (count := scored.count) and count.trials:
-        # The spread of counts over runs already holds their counting noise: take the wider, not the sum.
-        low, high = (count.scale * end for end in wilson(count.successes, count.trials))
-        return Interval(value, max(min(low, value - margin), 0.0), min(max(high, value + margin), count.scale))
-    return Interval(value, value - margin, value + margin) if runs > 1 else None
+    count = scored.count if scored.count and scored.count.trials else None
+    if value is None or not (scored.replicates or scored.standard_error is not None or count or runs > 1):
+        return None
+    spread = scored.spread.get(headline) or 0.0
+    return Interval(value, runs, spread, scored.replicates, scored.standard_error, count, scored.degrees_of_freedom)
 
 
-def wilson(successes: int, trials: int) -> tuple[float, float]:
-    centre = (successes + Z**2 / 2) / (trials + Z**2)
-    half = Z / (trials + Z**2) * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
+def student(degrees_of_freedom: int, levels: Levels) -> np.ndarray:
+    """The points of Student's distribution that leave as much in its tail as the levels leave in the normal's."""
+    return np.abs(stdtrit(degrees_of_freedom, ndtr(-np.asarray(levels))))
+
+
+def widened(levels: Levels, degrees_of_freedom: int | None) -> np.ndarray:
+    """How many of the bootstrap's standard deviations make each level. Of few items it shows too little spread."""
+    if degrees_of_freedom is None:
+        return np.asarray(levels)
+    freedom = max(degrees_of_freedom, 1)
+    return student(freedom, levels) * math.sqrt(1 + 1 / freedom)
+
+
+def wilson(successes: int, trials: int, levels: Levels = Z) -> tuple[np.ndarray, np.ndarray]:
+    centre = (successes + np.square(levels) / 2) / (trials + np.square(levels))
+    variance = successes * (trials - successes) / trials + np.square(levels) / 4
+    half = levels / (trials + np.square(levels)) * np.sqrt(variance)
     return centre - half, centre + half
-
-
-def lower_differences(intervals: Sequence[Interval]) -> np.ndarray:
-    """The lower end of the interval of score i minus score j. The upper end is minus the entry [j, i].
-
-    site_src/assets/compare.js does the same for the pairs that a visitor picks.
-    """
-    value, low, high, run_margin = np.array([(x.value, x.low, x.high, x.run_margin) for x in intervals]).T
-    if all(interval.replicates for interval in intervals):
-        covariance = np.atleast_2d(np.cov(np.array([interval.replicates for interval in intervals])))
-        variance = np.maximum(np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance, 0)
-        squared_margin = Z**2 * variance + np.add.outer(run_margin**2, run_margin**2)
-    else:
-        squared_margin = np.add.outer((value - low) ** 2, (high - value) ** 2)  # Newcombe's, for independent scores
-    return np.subtract.outer(value, value) - np.sqrt(squared_margin)

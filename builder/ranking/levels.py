@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from builder.ranking.states import State
 from builder.records.model import LEVELS, Record, is_remote
 from builder.verification.findings import Coverage
-from builder.verification.receipts import Receipt
-from builder.verification.verifier import Outcome
+from builder.verification.receipts import Outcome, Receipt
 from scoring.errors import InputError, KindError, UnavailableError
 
 
@@ -18,13 +18,13 @@ class Level:
     problem: str = ""  # why the record's own level is not supported
 
 
-def supported_level(record: Record, potential_states: Sequence[str], dft: Outcome | None) -> Level:
+def supported_level(record: Record, potential_states: Sequence[State], dft: Outcome | None) -> Level:
     """`potential_states` are the states of the record's rows on tasks that use a potential."""
     claimed = record.validation_level
     fallback = Level()
-    if {"verified", "mismatch"} & set(potential_states):
+    if {State.VERIFIED, State.MISMATCH} & set(potential_states):
         fallback = Level("mlip_validated", "checked", "The candidates were relaxed with the protocol's potential.")
-    elif {"pending", "reported"} & set(potential_states):
+    elif {State.PENDING, State.REPORTED} & set(potential_states):
         fallback = Level("mlip_validated", "claimed", "The protocol's potential has not been run on the candidates.")
 
     if claimed == "mlip_validated":

@@ -2,17 +2,22 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from builder.ranking.intervals import Interval
+from builder.ranking.intervals import Interval, score_interval
+from builder.ranking.leaders import Place, Result, Training
 from builder.ranking.levels import Level, supported_level
+from builder.ranking.states import State
 from builder.records.model import NO_PROTOCOL, Record
 from builder.records.repository import Entry
 from builder.verification.findings import Refused, Scored
-from builder.verification.receipts import Receipt
-from builder.verification.verifier import Outcome, Verifier
+from builder.verification.inventory import Inventory
+from builder.verification.outcomes import Outcomes
+from builder.verification.receipts import Outcome, Receipt
 from scoring.errors import InputError
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import uses_potential
+from scoring.kinds.splits import has_test_split
 from scoring.protocols.model import Metric
 from scoring.score import Metrics
 
@@ -30,29 +35,64 @@ class Flag:
 @dataclass(frozen=True)
 class Row:
     entry: Entry
-    state: str  # verified, mismatch, invalid, pending or reported
+    state: State
     reasons: tuple[str, ...] = ()  # why it has no rank; a row without any is ranked
     receipt: Receipt | None = None
-    holds: tuple[str, ...] = ()  # those of the reasons that are someone's decision
-    is_withheld: bool = False
+    decisions: tuple[str, ...] = ()  # those of the reasons that a person chose: to withdraw it, or to withhold its rank
     level: Level = field(default_factory=Level)
     is_outdated: bool = False  # an earlier release made its receipt
     # Set by ranking:
     copy_of: str | None = None  # the id of an earlier row with the same outputs
     flags: tuple[Flag, ...] = ()
-    rank: int | None = None
-    rank_range: tuple[int, int] | None = None
-    interval: Interval | None = None
-    tied_with: tuple[str, ...] = ()  # the ids of the rows that it cannot be told from
-    tied_with_leader: bool = False
+    place: Place | None = None
+    tied_with_leader: bool = False  # a contender that cannot be told from the board's top row
+    board_has_leader: bool = False
 
     @property
     def record(self) -> Record:
         return self.entry.record
 
+    @cached_property
+    def result(self) -> Result | None:
+        """What ranking is given: a score that was recomputed, or a claim that waits for nothing else."""
+        is_pending = self.state is State.PENDING and not self.decisions
+        if self.score is None or (self.reasons and not is_pending):
+            return None
+        task, is_imported = self.entry.task, bool(self.record.source)
+        return Result(
+            self.record.id,
+            self.record.method.name,
+            self.score,
+            Training.of(self.test_in_training, is_imported=is_imported, has_test_split=has_test_split(task)),
+            score_interval(self.scored, task.headline.id) if self.scored else None,
+            frozenset(self.fingerprints),
+            is_copy=bool(self.copy_of),
+            is_pending=is_pending,
+        )
+
+    @property
+    def rank(self) -> int | None:
+        return self.place.rank if self.place else None
+
+    @property
+    def rank_range(self) -> tuple[int, int] | None:
+        return self.place.rank_range if self.place else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return self.place.result.interval if self.place else None
+
+    @property
+    def tied_with(self) -> tuple[str, ...]:
+        return self.place.tied_with if self.place else ()
+
+    @property
+    def is_contender(self) -> bool:
+        return self.place is not None and self.place.is_contender
+
     @property
     def test_in_training(self) -> bool | None:
-        return self.entry.task.id in self.record.seen_in_training or self.record.method.test_in_training
+        return self.record.saw_test_data(self.entry.task.id)
 
     @property
     def held_out_by(self) -> str | None:
@@ -97,7 +137,7 @@ class Row:
 
     def differs_in(self, metric: Metric) -> bool:
         """Whether the record's claim for a metric differs from what was recomputed."""
-        is_compared = self.state == "mismatch" and metric.id in self.claimed
+        is_compared = self.state is State.MISMATCH and metric.id in self.claimed
         return is_compared and not metric.agree(self.claimed[metric.id], self.metrics.get(metric.id))
 
     @property
@@ -108,18 +148,18 @@ class Row:
 def judge(entry: Entry, outcome: Outcome | None) -> Row:
     """The row of an entry. `outcome` is None if it has no outputs."""
     if entry.record.problems:
-        return Row(entry, "invalid", entry.record.problems)
+        return Row(entry, State.INVALID, entry.record.problems)
     if entry.record.protocol == NO_PROTOCOL:
-        return Row(entry, "reported", ("These results were not obtained under this protocol.",))
+        return Row(entry, State.REPORTED, ("These results were not obtained under this protocol.",))
     if outcome is None:
-        return Row(entry, "reported", ("The record names no public outputs, so its numbers cannot be recomputed.",))
+        return Row(entry, State.REPORTED, ("The record names no public outputs, so its numbers cannot be recomputed.",))
     if not isinstance(outcome, Receipt):
-        return Row(entry, "invalid" if isinstance(outcome, InputError) else "pending", tuple(outcome.problems))
+        return Row(entry, State.INVALID if isinstance(outcome, InputError) else State.PENDING, tuple(outcome.problems))
     if isinstance(outcome.findings, Refused):
-        return Row(entry, "invalid", tuple(outcome.findings.problems), outcome)
-    row = Row(entry, "verified", receipt=outcome)
+        return Row(entry, State.INVALID, tuple(outcome.findings.problems), outcome)
+    row = Row(entry, State.VERIFIED, receipt=outcome)
     if differences := tuple(_differences(row)):
-        return replace(row, state="mismatch", reasons=differences)
+        return replace(row, state=State.MISMATCH, reasons=differences)
     if row.score is None:
         return replace(row, reasons=(f"Its outputs give no {entry.task.headline.id}, which the board ranks by.",))
     return row
@@ -128,37 +168,39 @@ def judge(entry: Entry, outcome: Outcome | None) -> Row:
 def _differences(row: Row) -> Iterator[str]:
     if row.n_runs == 1 and any(row.claimed_spread.values()):
         yield f"A spread is claimed, and the outputs hold one run. {RUN_FOLDERS}"
-    for prefix, claims, found in (("", row.claimed, row.metrics), ("The spread of ", row.claimed_spread, row.spread)):
-        for name, claimed in claims.items():
-            metric = row.entry.task.metrics[name]
-            recomputed = found.get(name, 0.0 if prefix and row.n_runs == 1 and not claimed else None)
-            if not metric.agree(claimed, recomputed):
-                shown = "undefined" if recomputed is None else metric.format(recomputed)
-                yield f"{prefix}{name} is claimed as {metric.format(claimed)}, and recomputed as {shown}."
+    metrics = row.entry.task.metrics
+    for name, claimed in row.claimed.items():
+        yield from _difference(name, metrics[name], claimed, row.metrics.get(name))
+    for name, claimed in row.claimed_spread.items():
+        spread = 0.0 if row.n_runs == 1 and not claimed else row.spread.get(name)
+        yield from _difference(f"The spread of {name}", metrics[name], claimed, spread, like=row.metrics.get(name))
     if row.record.n_runs not in (None, row.n_runs, row.scored and len(row.scored.fingerprints)):
         yield f"n_runs is claimed as {row.record.n_runs}, and the outputs hold {row.n_runs}. {RUN_FOLDERS}"
 
 
-def _row(entry: Entry, verifier: Verifier) -> Row:
-    if not entry.is_scorable:
-        return judge(entry, None)
-    row = judge(entry, verifier.best_known(subject := verifier.row_scores(entry)))
-    return replace(row, is_outdated=row.receipt is not None and subject.is_outdated(row.receipt))
+def _difference(
+    what: str, metric: Metric, claimed: float | None, recomputed: float | None, like: float | None = None
+) -> Iterator[str]:
+    if not metric.agree(claimed, recomputed, like):
+        shown = "undefined" if recomputed is None else metric.format(recomputed, like)
+        yield f"{what} is claimed as {metric.format(claimed, like)}, and recomputed as {shown}."
 
 
-def record_rows(record: Record, verifier: Verifier, keys: Collection[str] | None = None) -> list[Row]:
+def record_rows(record: Record, inventory: Inventory, outcomes: Outcomes, keys: Collection[str] | None) -> list[Row]:
     """The rows of a record, or those on the boards with `keys`. They are not yet ranked."""
-    entries = [entry for entry in verifier.repository.entries(record) if keys is None or entry.board_key in keys]
-    rows = [_row(entry, verifier) for entry in entries]
+    rows = [_row(entry, inventory, outcomes) for entry in inventory.repository.entries(record, keys)]
     states = [row.state for row in rows if uses_potential(find_kind(row.entry.task.kind), row.entry.task)]
-    evidence = verifier.evidence(record)
-    level = supported_level(record, states, verifier.best_known(evidence) if evidence else None)
-    withheld = verifier.repository.withheld
-    for index, row in enumerate(rows):
-        reason = withheld.get(row.entry.key) or withheld.get(record.key)
-        holds = [f"The maintainers withhold its rank: {reason}"] if reason else []
-        holds += [f"Withdrawn: {record.withdrawn}"] if record.withdrawn else []
-        rows[index] = replace(
-            row, level=level, reasons=(*row.reasons, *holds), holds=tuple(holds), is_withheld=bool(reason)
-        )
-    return rows
+    evidence = inventory.evidence(record) if rows else None
+    level = supported_level(record, states, outcomes[evidence.key] if evidence else None)
+    return [replace(row, level=level) for row in rows]
+
+
+def _row(entry: Entry, inventory: Inventory, outcomes: Outcomes) -> Row:
+    row = judge(entry, outcomes[entry.key] if entry.is_scorable else None)
+    decisions = []
+    if reason := inventory.repository.withholding(entry.record, entry.task.id):
+        decisions.append(f"The maintainers withhold its rank: {reason}")
+    if entry.record.withdrawn:
+        decisions.append(f"Withdrawn: {entry.record.withdrawn}")
+    is_outdated = row.receipt is not None and inventory.row_scores(entry).is_outdated(row.receipt)
+    return replace(row, reasons=(*row.reasons, *decisions), decisions=tuple(decisions), is_outdated=is_outdated)

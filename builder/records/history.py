@@ -1,44 +1,74 @@
-"""Which of two records was here first. Git says so, since the dates in records are their own claims."""
+"""When things came into the repository. Git says so, since the dates in records are their own claims."""
 
 import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from builder.git import git
-from builder.records.model import Record, is_remote
+from builder.records.model import RECEIPTS, Record, local_folder
 from scoring.errors import InputError
+
+NEVER = math.inf  # the arrival of whatever git does not have
+
+
+@dataclass(frozen=True)
+class Past:
+    """All that one row has ever held: the text of its record and of its receipt, and the blob ids of its files."""
+
+    additions: Sequence[tuple[float, str]]  # what each commit added
+
+    def arrival(self, text: str) -> float:
+        """The first commit that had this checksum, blob id or address."""
+        return min((number for number, added in self.additions if text in added), default=NEVER)
 
 
 @dataclass(frozen=True)
 class History:
-    """An arrival is a count of the main line's commits. What git does not have arrives last, and all at once."""
+    """An arrival is the number of a commit on the main line."""
 
     root: Path
-    commit: str | None = None  # by default the working tree
+    commit: str | None = None  # by default HEAD
 
-    def of_record(self, record: Record) -> float:
-        return self._last_change("--diff-filter=A", "--", record.path)
+    def arrival(self, record: Record) -> float:
+        return max((number for number, _ in self._log("--diff-filter=A", "--", record.path)), default=NEVER)
 
-    def of_outputs(self, record: Record, task_id: str) -> float:
-        """Since when the record has named these very outputs."""
-        outputs = record.artifacts[task_id]
-        if not isinstance(outputs, str):
-            return max(self._last_change(f"-S{x.location.pin}", "--", record.path) for x in outputs[:20])
-        named = self._last_change(f"-S{outputs}", "--", record.path)
-        if is_remote(outputs):
-            return named
+    def past(self, record: Record, task_id: str) -> Past:
+        documents = (record.path, f"{RECEIPTS}/{record.key}/{task_id}.json")
+        additions = list(self._log("--patch", "--unified=0", "--text", "--no-ext-diff", "--", *documents))
+        additions += self._blobs(f"records/{record.key}")
+        if task_id in record.artifacts and record.borrows_outputs(task_id):
+            named = Past(additions).arrival(str(record.artifacts[task_id]))
+            borrowed = self._blobs(str(local_folder(record.artifacts[task_id])))
+            additions += [(max(number, named), blobs) for number, blobs in borrowed]
+        return Past(additions)
+
+    def blob_ids(self, files: Sequence[Path]) -> list[str]:
+        """As git would store them. Without git there are none."""
+        if not files or not self._numbers:
+            return []
+        return self._git("hash-object", "--", *map(str, files)).split()
+
+    def _blobs(self, folder: str) -> list[tuple[float, str]]:
+        return list(self._log("--raw", "--no-abbrev", "--", folder))
+
+    def _log(self, *selection: str) -> Iterator[tuple[float, str]]:
+        if not self._numbers:
+            return
+        options = ("--first-parent", "--no-renames", "--no-color", "--no-show-signature", "--format=%x00%H")
+        for entry in self._git("log", *options, self.commit or "HEAD", *selection).split("\0"):
+            commit, _, changes = entry.partition("\n")
+            if commit in self._numbers:
+                yield self._numbers[commit], changes
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
         with suppress(InputError):
-            if not self.commit and self._git("status", "--porcelain", "--", outputs):
-                return math.inf
-        return max(named, self._last_change("--", outputs))
-
-    def _last_change(self, *selection: str) -> float:
-        with suppress(InputError):
-            options = ("-1", "--first-parent", "--no-renames", "--no-patch", "--format=%H")
-            if commit := self._git("log", *options, self.commit or "HEAD", *selection):
-                return int(self._git("rev-list", "--count", "--first-parent", commit))
-        return math.inf
+            commits = self._git("rev-list", "--first-parent", "--reverse", self.commit or "HEAD").split()
+            return {commit: number for number, commit in enumerate(commits, 1)}
+        return {}
 
     def _git(self, *arguments: str) -> str:
         return git(self.root, *arguments, GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")

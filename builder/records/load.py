@@ -125,7 +125,7 @@ def _protocol_problems(document: dict[str, Any], name: str, catalogue: Catalogue
             yield f"{name}, method.options: no task has the option {quoted(key)}. {suggestion(key, options)}"
         elif (choices := options[key].choices) and value not in choices:
             yield f"{name}, method.options.{key}: {quoted(value)} is not allowed. {suggestion(str(value), choices)}"
-    for key in ("results", "spread", "artifacts", "seen_in_training"):
+    for key in ("results", "spread", "artifacts", "test_in_training", "seen_in_training"):
         for task, entry in _mapping(document, key).items():
             if task not in protocol.tasks:
                 remedy = suggestion(task, protocol.tasks)

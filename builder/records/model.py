@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from scoring.protocols.data import Location
 
 LEVELS = ("generated", "ml_filtered", "mlip_validated", "dft_validated", "experimentally_validated")
 # MEIDNet's name for results that were obtained under no protocol. They are shown, and never scored.
 NO_PROTOCOL = "paper"
+RECEIPTS = "records/_receipts"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Source:
     name: str
     url: str = ""
     held_out_by_rules: bool = False  # `test_in_training` is false by that benchmark's rules, and by no declaration
+    entry: str = ""  # its name there, where that could not be the record's id
 
 
 # A folder relative to the root, a URL, or a list of pinned files.
@@ -39,6 +42,13 @@ Numbers = Mapping[str, Mapping[str, float]]  # by task, then by metric
 
 def is_remote(artifact: Artifact) -> bool:
     return not isinstance(artifact, str) or artifact.lower().startswith(("http://", "https://"))
+
+
+def local_folder(artifact: Artifact) -> PurePosixPath | None:
+    """Its place in the repository, unless it is held elsewhere."""
+    if isinstance(artifact, str) and not is_remote(artifact):
+        return PurePosixPath(artifact.replace("\\", "/"))
+    return None
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,7 @@ class Record:
     reproduce: Mapping[str, str | float] = field(default_factory=dict)
     status: str = ""
     source: Source | None = None
+    test_in_training: Mapping[str, bool] = field(default_factory=dict)  # by task, before the method's own answer
     seen_in_training: Mapping[str, str] = field(default_factory=dict)  # the facts, for tasks where that is so
     verified_by: str = ""
     verified_on: str = ""
@@ -95,6 +106,17 @@ class Record:
     @property
     def task_ids(self) -> list[str]:
         return list(dict.fromkeys([*self.results, *self.artifacts]))
+
+    def saw_test_data(self, task_id: str) -> bool | None:
+        """None if the record does not say."""
+        if task_id in self.seen_in_training:
+            return True
+        return self.test_in_training.get(task_id, self.method.test_in_training)
+
+    def borrows_outputs(self, task_id: str) -> bool:
+        """Whether they lie in the repository, and outside the record's own folder."""
+        folder = local_folder(self.artifacts[task_id])
+        return folder is not None and not folder.is_relative_to(f"records/{self.key}")
 
 
 def pinned_files(record: Record) -> list[PinnedFile]:

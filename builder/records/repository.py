@@ -1,12 +1,13 @@
 """Everything that a board's repository declares: protocols, records, and the ranks that maintainers withhold."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from builder.records.history import History
 from builder.records.load import read_record
-from builder.records.model import NO_PROTOCOL, Record
+from builder.records.model import NO_PROTOCOL, RECEIPTS, Record, local_folder
 from scoring.catalogue.lookup import Catalogue, checked_root, read_catalogue, surrounding_root
 from scoring.errors import InputError, quoted, suggestion
 from scoring.kinds import recorded_options
@@ -18,6 +19,10 @@ WITHHELD = "records/_withheld.yaml"
 WITHHELD_SCHEMA = {
     "additionalProperties": {"type": "string", "pattern": r"\S", "description": "a reason to show on the row"}
 }
+
+
+def board_key(protocol: Protocol, task: Task) -> str:
+    return f"{protocol.version}/{task.id}"
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Entry:
 
     @property
     def board_key(self) -> str:
-        return f"{self.protocol.version}/{self.task.id}"
+        return board_key(self.protocol, self.task)
 
     @property
     def recorded_options(self) -> dict[str, str | float]:
@@ -55,14 +60,30 @@ class Repository:
     withheld: dict[str, str]  # the public reason, by '<dataset>/<id>' or '<dataset>/<id>/<task>'
     history: History
 
-    def entries(self, record: Record) -> list[Entry]:
+    def tasks(self, boards: Collection[str] | None = None) -> list[tuple[Protocol, Task]]:
+        """Those of every board, or of the boards with these keys. The default version of a dataset comes first."""
+        protocols = [protocol for dataset in self.catalogue.cards for protocol in self.catalogue.versions(dataset)]
+        pairs = [(protocol, task) for protocol in protocols for task in protocol.tasks.values()]
+        return [pair for pair in pairs if boards is None or board_key(*pair) in boards]
+
+    def entries(self, record: Record, boards: Collection[str] | None = None) -> list[Entry]:
         """The rows of a record. One that names no usable version or task appears under the dataset's first."""
         versions = self.catalogue.versions(record.dataset)
         if not versions:
             return []
         protocol = next((version for version in versions if version.version == record.protocol), versions[0])
         tasks = [task for task in protocol.tasks.values() if task.id in record.task_ids]
-        return [Entry(record, protocol, task) for task in tasks or list(protocol.tasks.values())[:1]]
+        entries = [Entry(record, protocol, task) for task in tasks or list(protocol.tasks.values())[:1]]
+        return [entry for entry in entries if boards is None or entry.board_key in boards]
+
+    def withholding(self, record: Record, task_id: str) -> str | None:
+        """Why the maintainers withhold this rank, if they do."""
+        return self.withheld.get(f"{record.key}/{task_id}") or self.withheld.get(record.key)
+
+    def touched_by(self, paths: Collection[str]) -> list[Record]:
+        """The records whose file, outputs, evidence or receipts are among the paths."""
+        changed = {part for path in map(PurePosixPath, paths) for part in (path, *path.parents)}
+        return [record for record in self.records if not changed.isdisjoint(_places(record))]
 
     def get(self, dataset: str, identifier: str) -> Record | None:
         return next(
@@ -85,6 +106,11 @@ class Repository:
         for key in sorted(self.withheld.keys() - keys):
             problems.append(f"{WITHHELD}: there is no row {quoted(key)}. {suggestion(key, keys)}")
         return problems
+
+
+def _places(record: Record) -> list[PurePosixPath]:
+    folders = [local_folder(place) for place in (*record.artifacts.values(), *record.evidence)]
+    return [PurePosixPath(record.path), PurePosixPath(RECEIPTS, record.key), *filter(None, folders)]
 
 
 def read_repository(root: Path, unchanged: Repository | None = None) -> Repository:

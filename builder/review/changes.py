@@ -4,32 +4,19 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
-from builder.records.model import Record, is_remote
+from builder.records.model import Artifact, Record, local_folder
 from builder.records.repository import WITHHELD, Repository
+from builder.submitting.validation import id_fault
 from builder.text import in_markdown
-from builder.verification import receipts
 from builder.verification.remote import is_pinned
 from scoring.errors import listed
 
 GIT_FILES = (".gitattributes", ".gitignore", ".gitmodules")
 
 
-def touched_records(repository: Repository, paths: Collection[str]) -> list[Record]:
-    """The records whose file, outputs, evidence or receipts are among the paths."""
-    changed = {part for path in map(PurePosixPath, paths) for part in (path, *path.parents)}
-
-    def places(record: Record) -> Iterator[str]:
-        yield from (record.path, f"{receipts.FOLDER}/{record.key}")
-        for place in (*record.artifacts.values(), *record.evidence):
-            if isinstance(place, str) and not is_remote(place):
-                yield place.replace("\\", "/")
-
-    return [record for record in repository.records if not changed.isdisjoint(map(PurePosixPath, places(record)))]
-
-
 def notices(base: Repository, head: Repository, paths: Collection[str], author: str) -> Iterator[str]:
     """What a maintainer should look at, though it may be in order, as Markdown."""
-    touched = touched_records(head, paths)
+    touched = head.touched_by(paths)
     if others := sorted(path for path in paths if not path.startswith("records/")):
         yield f"This changes code or other files that are no records: {listed(map(in_markdown, others))}."
     if WITHHELD in paths:
@@ -38,7 +25,7 @@ def notices(base: Repository, head: Repository, paths: Collection[str], author: 
     def is_own(record: Record) -> bool:
         return bool(author) and record.submitter.get("github", "").removeprefix("@").lower() == author.lower()
 
-    for record in touched_records(base, paths):
+    for record in base.touched_by(paths):
         if not is_own(record):
             action = "changes" if head.get(record.dataset, record.id) else "removes"
             owner = record.submitter.get("github") or record.submitter.get("name")
@@ -49,25 +36,48 @@ def notices(base: Repository, head: Repository, paths: Collection[str], author: 
         before = base.get(record.dataset, record.id)
         if record.method.id in foreign and not (before and before.method.id == record.method.id):
             yield f"{in_markdown(record.key)} joins the existing page of the method {in_markdown(record.method.id)}."
+        if record.source and not (before and before.source == record.source):
+            yield f"{in_markdown(record.key)} says that {in_markdown(record.source.name)} published it. Did it?"
         for place in _borrowed(record, before):
             yield f"{in_markdown(record.key)} names outputs outside its own folder: {in_markdown(place)}."
 
 
 def _borrowed(record: Record, before: Record | None) -> set[str]:
-    places = {x for x in record.artifacts.values() if isinstance(x, str) and not is_remote(x)}
-    own = f"records/{record.key}"
-    outside = {place for place in places if not PurePosixPath(place.replace("\\", "/")).is_relative_to(own)}
+    outside = {str(place) for task, place in record.artifacts.items() if record.borrows_outputs(task)}
     return outside - set(before.artifacts.values() if before else ())
 
 
 def refusals(base: Repository, head: Repository, paths: Collection[str]) -> Iterator[str]:
-    """What would let the ranked bytes differ from the reviewed ones."""
+    """What would let the ranked bytes differ from the reviewed ones, or pass for another's."""
     for path in sorted(paths):
         is_for_git = path.startswith("records/") and PurePosixPath(path).name.lower() in GIT_FILES
         if is_for_git and os.path.lexists(head.root / path):
             yield f"{path} would change how git stores the records and their receipts. Remove it."
-    for record in touched_records(head, paths):
+    for record in head.touched_by(paths):
         before = base.get(record.dataset, record.id)
+        if not before and (fault := id_fault(record.id)):
+            yield f"{record.path}: {fault}"
+        if before and before.source and record.source:
+            yield from _foreign_outputs(before, record, paths)
         for task, place in record.artifacts.items():
             if not is_pinned(place) and not (before and before.artifacts.get(task) == place):
                 yield f"{record.path}: {place} could change after the review. Run: matboard pin {record.key}"
+
+
+def _foreign_outputs(before: Record, record: Record, paths: Collection[str]) -> Iterator[str]:
+    """An imported record holds its source's outputs alone: files that it had, or that lie beside them upstream."""
+    assert before.source
+    known = {origin for place in before.artifacts.values() for origin in _origins(place)}
+    for task, place in record.artifacts.items():
+        folder = local_folder(place)
+        is_rewritten = folder is not None and any(PurePosixPath(path).is_relative_to(folder) for path in paths)
+        if is_rewritten or not _origins(place) <= known:
+            cause = f"this record holds what {before.source.name} published, and these outputs for {task} are others"
+            yield f"{record.path}: {cause}. Give them a record of their own."
+
+
+def _origins(place: Artifact) -> set[str]:
+    """A local folder, an address, or for each pinned file its folder on the web and the line that is picked of it."""
+    if isinstance(place, str):
+        return {place}
+    return {f"{file.url.rpartition('/')[0]} {file.key}" for file in place}

@@ -1,22 +1,31 @@
 """The pull-request check."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from builder import git
+from builder.boards import board_subjects
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
-from builder.ranking.standings import all_boards
+from builder.ranking.standings import rank_boards
+from builder.ranking.states import State
+from builder.records.model import RECEIPTS
 from builder.records.repository import read_repository
 from builder.review import changes
 from builder.review.versions import unversioned_changes
 from builder.submitting.validation import record_faults
 from builder.text import in_markdown
-from builder.verification import receipts
-from builder.verification.receipts import Receipt
-from builder.verification.verifier import Verifier
+from builder.verification.comparison import reproduces
+from builder.verification.inventory import Inventory
+from builder.verification.outcomes import as_shown, read_or_compute, read_outcomes
+from builder.verification.receipts import Outcome, Receipt
+from builder.verification.scheduler import compute_receipts
+from builder.verification.store import ReceiptStore
+from builder.verification.subjects import Subject
 from scoring.kinds.base import Options
+
+LEAVE_IT_OUT = "Leave it out: receipts are written after the merge."
 
 
 @dataclass(frozen=True)
@@ -39,33 +48,49 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
     # A record that was broken before is not this change's fault, unless the change touches it.
     failures += [problem for problem in head.problems() if problem not in known_problems]
 
-    verifier = Verifier(head, fetch=True, options=options)
-    touched = changes.touched_records(head, paths)
-    list(verifier.rescore_all(subject for record in touched for subject in verifier.record_subjects(record)))
+    inventory, store = Inventory(head, fetch=True), ReceiptStore(head)
+    touched = head.touched_by(paths)
+    own = [subject for record in touched for subject in inventory.of_record(record)]
+    brought = _brought_receipts(inventory, store, paths)
+    wanted = {subject.key: subject for subject in (*own, *brought.values()) if subject}
+    fresh = {subject.key: outcome for subject, outcome in compute_receipts(list(wanted.values()), options)}
     for record in touched:
-        failures += [*record.problems, *record_faults(record, verifier)]
-    failures += _unreproduced(verifier, paths)
+        failures += [*record.problems, *record_faults(record, inventory)]
+    for path, subject in brought.items():
+        if not (subject and _is_reproduced(store.read(subject), fresh[subject.key])):
+            failures.append(f"{path}: this receipt could not be reproduced. {LEAVE_IT_OUT}")
 
-    verifier.is_frugal = True
+    keys = {entry.board_key for record in touched for entry in head.entries(record)}
+    others = [subject for subject in inventory.subjects(keys) if subject.key not in fresh]
+    outcomes = read_outcomes((subject for subject in others if subject.is_costly()), store)
+    outcomes |= read_or_compute((subject for subject in others if not subject.is_costly()), store, options)
+    outcomes |= {key: as_shown(wanted[key], outcome, store) for key, outcome in fresh.items()}
     touched_paths = {record.path for record in touched}
-    boards = all_boards(verifier, {entry.board_key for record in touched for entry in head.entries(record)})
+    boards = rank_boards(inventory, outcomes, keys)
     rows = [(board, row) for board in boards for row in board.rows if row.record.path in touched_paths]
     for _, row in rows:
         if row.copy_of:
-            notices.append(
-                f"{in_markdown(row.entry.key)} has the same outputs as the earlier {in_markdown(row.copy_of)}."
-            )
-        if row.state in ("mismatch", "invalid") and not row.record.problems:
-            remedy = " Claim what 'matboard score' prints." if row.state == "mismatch" else ""
+            original = head.get(row.record.dataset, row.copy_of)
+            withheld = ", whose rank is withheld" if original and head.withholding(original, row.entry.task.id) else ""
+            earlier = f"the earlier {in_markdown(row.copy_of)}{withheld}"
+            notices.append(f"{in_markdown(row.entry.key)} has the same outputs as {earlier}.")
+        if row.state in (State.MISMATCH, State.INVALID) and not row.record.problems:
+            remedy = " Claim what 'matboard score' prints." if row.state is State.MISMATCH else ""
             failures += [f"{row.entry.key}: {reason}{remedy}" for reason in row.reasons]
     return Review(rows, list(dict.fromkeys(failures)), notices)
 
 
-def _unreproduced(verifier: Verifier, paths: Collection[str]) -> Iterator[str]:
-    root = verifier.repository.root
-    subjects = {verifier.path(subject): subject for subject in verifier.subjects()}
-    for path in sorted(path for path in paths if path.startswith(receipts.FOLDER) and (root / path).exists()):
-        subject = subjects.get(root / path)
-        stored, fresh = (verifier.committed_receipt(subject), verifier.rescore(subject)) if subject else (None, None)
-        if not (stored and isinstance(fresh, Receipt) and fresh.reproduces(stored)):
-            yield f"{path}: this receipt could not be reproduced. Leave it out: receipts are written after the merge."
+def _brought_receipts(inventory: Inventory, store: ReceiptStore, paths: Collection[str]) -> dict[str, Subject | None]:
+    """The receipts among the changed files, each with what it is a receipt of."""
+    root = inventory.repository.root
+    brought = sorted(path for path in paths if path.startswith(RECEIPTS) and (root / path).exists())
+    if not brought:
+        return {}
+    subjects = {store.path(subject): subject for subject in inventory.subjects()}
+    if any(root / path not in subjects for path in brought):  # only then are the boards ranked for their own
+        subjects |= {store.path(subject): subject for subject in board_subjects(inventory, store)}
+    return {path: subjects.get(root / path) for path in brought}
+
+
+def _is_reproduced(stored: Receipt | None, fresh: Outcome) -> bool:
+    return stored is not None and isinstance(fresh, Receipt) and reproduces(fresh, stored)

@@ -8,7 +8,7 @@ from typing import Any
 
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
-from builder.site import latex
+from builder.site import columns, latex
 from builder.site.model import Site
 from builder.text import CONTROLS
 from builder.verification.receipts import as_json
@@ -48,8 +48,16 @@ def board_json(board: Board) -> dict[str, Any]:
     return _heading(board) | {
         "metrics": metrics,
         "group_names": board.task.group_names,
+        "baseline": board.baseline and board.baseline.value,
+        "findings": _findings(board),
         "rows": list(map(_row, board.rows)),
     }
+
+
+def _findings(board: Board) -> dict[str, Any]:
+    """The number of each finding by its name, and the rest under `details`."""
+    details = {name: {"sentence": finding.sentence, **finding.facts} for name, finding in board.findings.items()}
+    return {name: finding.value for name, finding in board.findings.items()} | {"details": details}
 
 
 def _heading(board: Board) -> dict[str, Any]:
@@ -60,40 +68,26 @@ def _heading(board: Board) -> dict[str, Any]:
         "name": f"{board.protocol.card.name}: {board.task.name}",
         "headline": board.task.headline.id,
         "leader": board.leader.record.id if board.leader else None,
+        "best": board.top.record.id if board.top else None,
         "lead": board.lead,
+        "provisional": board.ranking.is_provisional,
+        "challengers": [row.record.id for row in board.challengers],
+        "verdict": CONTROLS.sub("", board.verdict),
         "secret_labels": board.task.is_secret,
         "flags": [vars(flag) for flag in board.flags],
     }
 
 
 def _row(row: Row) -> dict[str, Any]:
-    method, interval = row.record.method, row.interval
-    return {
-        "id": row.record.id,
-        "name": CONTROLS.sub("", method.name),
-        "method": method.id,
-        "type": method.type,
-        "rank": row.rank,
-        "state": row.state,
-        "test_in_training": row.test_in_training,
-        "held_out_by": row.held_out_by,
-        "zero_shot": method.zero_shot,
-        "validation_level": row.level.name,
-        "validation_basis": row.level.basis,
-        "parameters": method.parameters,
-        "date": row.record.date or None,
-        "training_data": method.training_data or None,
-        "licence": method.licence or None,
-        "links": method.links,
-        "source": row.record.source and {"name": row.record.source.name, "url": row.record.source.url},
-        "n_runs": row.n_runs,
-        "tied_with_leader": row.tied_with_leader,
-        "rank_range": row.rank_range,
-        "interval": interval and {"low": interval.low, "high": interval.high, "run_margin": interval.run_margin},
+    source = row.record.source
+    return {column.key: column.value(row) for column in columns.in_json()} | {
+        "links": row.record.method.links,
+        "source": source and {"name": source.name, "url": source.url},
         "metrics": row.metrics,
         "spread": row.spread,
         "claimed": row.claimed,
         "reasons": row.reasons,
+        "awaits_scoring": bool(row.result and row.result.is_pending),
         "warnings": row.warnings,
         "flags": [vars(flag) for flag in row.flags],
         "by_earlier_release": row.is_outdated,
@@ -101,19 +95,5 @@ def _row(row: Row) -> dict[str, Any]:
 
 
 def _csv(board: Board, stamp: dict[str, Any]) -> str:
-    """New columns go at the end, for programs that count them."""
-    rows = list(map(_row, board.rows))
-    facts = ["id", "name", "type", "rank", "state", "test_in_training", "zero_shot", "validation_level", "n_runs"]
-    facts += ["parameters", "date"]
-    columns = {key: [row[key] for row in rows] for key in facts}
-    columns |= {name: [row["metrics"].get(name) for row in rows] for name in board.task.metrics}
-    columns |= {f"{name}_spread": [row["spread"].get(name) for row in rows] for name in board.task.metrics}
-    for end in ("low", "high"):
-        columns[f"interval_{end}"] = [row["interval"] and row["interval"][end] for row in rows]
-    for place, end in enumerate(("best", "worst")):
-        columns[f"rank_{end}"] = [row["rank_range"] and row["rank_range"][place] for row in rows]
-    columns["tied_with_leader"] = [row["tied_with_leader"] for row in rows]
-    columns["flags"] = ["; ".join(flag["name"] for flag in row["flags"]) for row in rows]
-    advisory = " ".join(metric.id for metric in board.task.metrics.values() if metric.advisory)
-    shared = {"advisory": advisory, "protocol": board.protocol.version, "task": board.task.id} | stamp
-    return format_table(columns | {key: [value] * len(rows) for key, value in shared.items()})
+    shared = {"protocol": board.protocol.version, "task": board.task.id} | stamp
+    return format_table({x.key: list(map(x.value, board.rows)) for x in columns.in_csv(board.task, shared)})

@@ -15,8 +15,8 @@ from ase.data import chemical_symbols, covalent_radii
 from ase.data.colors import jmol_colors
 from jinja2 import Environment
 
+from builder.boards import load_boards
 from builder.git import checked_out
-from builder.ranking.standings import all_boards
 from builder.records import load as record_files
 from builder.records.history import History
 from builder.records.repository import read_repository
@@ -27,7 +27,6 @@ from builder.site.model import Site, gather
 from builder.site.pages import Page, contribute_page, feed_and_badges, pages
 from builder.site.templating import environment
 from builder.text import in_html
-from builder.verification.verifier import Verifier
 from scoring.catalogue import load as protocol_files
 from scoring.errors import InputError, raise_problems
 from scoring.files import bundled
@@ -83,9 +82,8 @@ def read_draft(root: Path, *, fetch: bool, options: Options | None = None, at: s
         raise_problems(repository.maintainers_problems())
         if at and not repository.catalogue.cards:
             raise InputError(f"There are no protocols in {edition}. Name a later commit.")
-        config, verifier = _config(source), Verifier(repository, fetch=fetch, options=options)
-        verifier.catch_up()
-        site = gather(repository, all_boards(verifier), config, edition)
+        config = _config(source)
+        site = gather(repository, load_boards(repository, fetch=fetch, options=options), config, edition)
         return Draft(site, config, _files(source / "docs"), _assets(root), environment(root))
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builder.git import git
-from builder.verification import receipts
+from builder.records.model import RECEIPTS
 from scoring.errors import InputError
 
 SOURCES = ("protocols", "records", "data", "docs", "site_src", "mkdocs.yml")  # what a site is made from
-NOT_RECEIPTS = f":(exclude){receipts.FOLDER}"  # they follow from the rest
+NOT_RECEIPTS = f":(exclude){RECEIPTS}"  # they follow from the rest
 # A remote on the web or over SSH, as host and path. A user's name and password are left behind.
 REMOTE = re.compile(
     r"(?:https?://(?:[^/]*@)?([\w.:-]+)/|(?:ssh://)?\w+@([\w.-]+)(?::\d+/|[:/]))([\w./-]+?)(?:\.git)?/?"

@@ -4,9 +4,13 @@ import re
 
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
+from builder.ranking.states import State
+from builder.site import columns
+from builder.site.columns import Column
 from builder.site.model import Site
 from builder.text import in_latex, label_as_latex
-from scoring.protocols.model import Card, Metric
+from scoring.kinds.splits import has_test_split
+from scoring.protocols.model import Card
 
 MARKS = {
     r"\dagger": "Trained on the test data.",
@@ -19,12 +23,15 @@ MARKS = {
 
 def table(board: Board, site: Site) -> str:
     """Every row, with the shown metrics, for the booktabs package."""
-    headline = board.task.headline
-    metrics = [headline, *(metric for metric in board.task.metrics.values() if metric.show and metric is not headline)]
-    headings = [label_as_latex(m.label) + (f" ({in_latex(m.unit)})" if m.unit else "") for m in metrics]
-    headings = ["Rank", "Method", *headings, r"95\% interval", "Rank range"]
+    shown = columns.in_latex(board.task)
+    headings = list(map(_heading, shown))
     used = {mark for row in board.rows for mark in _marks(row)}
-    notes = [f"$^{{{mark}}}$ {meaning}" for mark, meaning in MARKS.items() if mark in used]
+    meanings = MARKS if board.leader else MARKS | {r"\approx": "Cannot be told from the best score."}
+    notes = [f"$^{{{mark}}}$ {meaning}" for mark, meaning in meanings.items() if mark in used]
+    if any(column.metric and column.metric.mean_over_folds for column in shown):
+        notes.append("Each score is a mean over the folds.")
+    if board.ranking.is_provisional:
+        notes.append("The lead is provisional: a pending row claims a better score.")
     notes += [] if board.rows else ["This board has no rows."]
     notes.append(in_latex(f"{site.name}, {board.key}, from {site.edition}."))
     lines = [
@@ -32,7 +39,7 @@ def table(board: Board, site: Site) -> str:
         rf"\begin{{tabular}}{{rl{'r' * (len(headings) - 2)}}}",
         r"\toprule",
         " & ".join(headings) + r" \\",
-        *(line for rows in (board.ranked, board.unranked) if rows for line in _section(rows, metrics)),
+        *(line for rows in (board.ranked, board.unranked) if rows for line in _section(rows, shown)),
         r"\bottomrule",
         *(rf"\multicolumn{{{len(headings)}}}{{l}}{{\footnotesize {note}}} \\" for note in notes),
         r"\end{tabular}",
@@ -40,35 +47,31 @@ def table(board: Board, site: Site) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _section(rows: list[Row], metrics: list[Metric]) -> list[str]:
-    return [r"\midrule", *(" & ".join(_cells(row, metrics)) + r" \\" for row in rows)]
+def _heading(column: Column) -> str:
+    unit = column.metric.unit if column.metric else ""
+    return label_as_latex(column.label) + (f" ({in_latex(unit)})" if unit else "")
 
 
-def _cells(row: Row, metrics: list[Metric]) -> list[str]:
-    headline, interval, marks = metrics[0], row.interval, "".join(_marks(row))
-    return [
-        str(row.rank or ("--" if row.state == "verified" else row.state)),
-        in_latex(row.record.method.name) + (f"$^{{{marks}}}$" if marks else ""),
-        *(in_latex(_with_spread(row, metric)) for metric in metrics),
-        in_latex(f"{headline.format(interval.low)} to {headline.format(interval.high)}" if interval else "–"),
-        "--".join(map(str, dict.fromkeys(row.rank_range))) if row.rank_range else "--",
-    ]
+def _section(rows: list[Row], shown: list[Column]) -> list[str]:
+    return [r"\midrule", *(" & ".join(_cell(row, column) for column in shown) + r" \\" for row in rows)]
+
+
+def _cell(row: Row, column: Column) -> str:
+    if column is columns.RANK and row.state is not State.VERIFIED:
+        return row.state
+    marks = "".join(_marks(row)) if column is columns.NAME else ""
+    return in_latex(column.text(row)) + (f"$^{{{marks}}}$" if marks else "")
 
 
 def _marks(row: Row) -> list[str]:
     applies = {
         r"\dagger": row.test_in_training,
-        r"\ddagger": row.test_in_training is None,
+        r"\ddagger": row.test_in_training is None and has_test_split(row.entry.task),
         r"\approx": row.tied_with_leader,
         r"\ast": row.metrics and not row.scored,
         r"\S": row.flags or row.warnings,
     }
     return [mark for mark in MARKS if applies[mark]]
-
-
-def _with_spread(row: Row, metric: Metric) -> str:
-    spread = row.spread.get(metric.id)
-    return metric.format(row.metrics.get(metric.id)) + ("" if spread is None else f" ± {metric.format(spread)}")
 
 
 def bibtex(board: Board, site: Site) -> str:

@@ -4,14 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from builder.ranking.standings import all_boards
+from builder.boards import load_boards
 from builder.records.repository import Repository, read_repository
-from builder.review.changes import touched_records
 from builder.site import edition
 from builder.site.draft import Draft, read_draft
 from builder.site.model import gather
 from builder.site.theme import running_mkdocs, with_view
-from builder.verification.verifier import Verifier
 from scoring.errors import raise_problems
 from scoring.files import replacing_folder
 
@@ -48,7 +46,7 @@ class LiveSite:
         repository = read_repository(self.root, unchanged=_without(site.repository, changed))
         raise_problems(repository.maintainers_problems())
         keys = _touched_boards(site.repository, changed) | _touched_boards(repository, changed)
-        fresh = {board.key: board for board in all_boards(Verifier(repository, fetch=False), keys)}
+        fresh = {board.key: board for board in load_boards(repository, keys)}
         boards = [fresh.get(board.key, board) for board in site.boards]
         return replace(self.draft, site=gather(repository, boards, self.draft.config, edition.working_tree(self.root)))
 
@@ -67,10 +65,10 @@ def _is_of_a_record(path: str) -> bool:
 
 def _without(repository: Repository, changed: Collection[str]) -> Repository:
     """An invalid record is always read again, since the cause may lie in another file."""
-    touched = {record.path for record in touched_records(repository, changed)}
+    touched = {record.path for record in repository.touched_by(changed)}
     return replace(repository, records=[x for x in repository.records if x.path not in touched and not x.problems])
 
 
 def _touched_boards(repository: Repository, changed: Collection[str]) -> set[str]:
-    records = [*touched_records(repository, changed), *(record for record in repository.records if record.problems)]
+    records = [*repository.touched_by(changed), *(record for record in repository.records if record.problems)]
     return {entry.board_key for record in records for entry in repository.entries(record)}

@@ -66,8 +66,8 @@ def gather(repository: Repository, boards: list[Board], config: Mapping[str, Any
     methods: dict[str, MethodPage] = {}
     for record in sorted(repository.records, key=lambda record: record.id != record.method.id):
         methods.setdefault(record.method.id, MethodPage([])).records.append((record, rows[record.path]))
-    for page in (page for page in methods.values() if page.records[1:]):
-        page.records.sort(key=lambda pair: repository.history.of_record(pair[0]))
+    for page in (page for page in methods.values() if len(page.records) > 1):
+        page.records.sort(key=lambda pair: repository.history.arrival(pair[0]))
     # MkDocs' own repo_url would make every page call GitHub's API.
     repository_url = config.get("extra", {}).get("repository") or edition.repository_url
     return Site(

@@ -6,24 +6,33 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from builder.ranking.boards import Board
+from builder.ranking.leaders import Lead
 from builder.ranking.rows import Row
+from builder.ranking.states import State
 from scoring.protocols.model import Metric, Task
+
+PROVISIONAL = "provisional"
 
 
 @dataclass(frozen=True)
 class Tally:
     published: Counter[str]  # the states of the rows whose source published a score
     numbers: int  # the published numbers of those that were reproduced
-    leads: Counter[str | None]
+    leads: Counter[str | None]  # by `lead_status`
     flagged: int  # rows in which a check found something
 
     @property
     def recomputed(self) -> int:
-        return self.published["verified"] + self.published["mismatch"]
+        return self.published[State.VERIFIED] + self.published[State.MISMATCH]
 
     @property
     def contested(self) -> int:
-        return self.leads["real"] + self.leads["tied"]
+        return self.leads[Lead.REAL] + self.leads[Lead.TIED] + self.leads[PROVISIONAL]
+
+
+def lead_status(board: Board) -> str | None:
+    """Its `lead`, but that a real one is not counted as such while a pending row claims better."""
+    return PROVISIONAL if board.lead is Lead.REAL and board.ranking.is_provisional else board.lead
 
 
 def tally(boards: Sequence[Board]) -> Tally:
@@ -31,8 +40,8 @@ def tally(boards: Sequence[Board]) -> Tally:
     published = [row for row in rows if row.record.source and row.claimed]
     return Tally(
         published=Counter(row.state for row in published),
-        numbers=sum(len(row.claimed) for row in published if row.state == "verified"),
-        leads=Counter(board.lead for board in boards),
+        numbers=sum(len(row.claimed) for row in published if row.state is State.VERIFIED),
+        leads=Counter(map(lead_status, boards)),
         flagged=sum(bool(row.flags) for row in rows),
     )
 
@@ -44,7 +53,7 @@ def findings(boards: Sequence[Board]) -> dict[str, list[tuple[Board, Row, str]]]
         for row in board.rows:
             for flag in row.flags:
                 found[flag.name].append((board, row, flag.text))
-            if row.state == "mismatch":
+            if row.state is State.MISMATCH:
                 found["mismatch"].append((board, row, " ".join(row.reasons)))
             if facts := row.record.seen_in_training.get(board.task.id):
                 found["test data found in training"].append((board, row, facts))

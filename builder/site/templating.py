@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -12,10 +11,12 @@ from markdown import Markdown
 from markdown.treeprocessors import Treeprocessor
 from markupsafe import Markup
 
+from builder.ranking import verdicts
 from builder.records.model import LEVELS, is_remote
-from builder.site import latex, overview, wording
+from builder.site import columns, latex, overview, wording
 from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
+from scoring.kinds.splits import has_test_split
 
 
 class _WebLinksOnly(Treeprocessor):
@@ -61,13 +62,14 @@ def environment(root: Path) -> Environment:
     )
     jinja.filters |= {
         "prose": prose,
-        "label": lambda metric: Markup(label_as_html(metric.label)),
+        "label": lambda labelled: Markup(label_as_html(labelled.label)),
         "plain_label": lambda metric: label_as_text(metric.label),
         "front_matter": _front_matter_text,
         "heading": lambda text: Markup(in_heading(text)),
         "thousands": "{:,}".format,
-        "brief": lambda text: textwrap.shorten(text[:200], 60, placeholder="…"),
+        "brief": wording.brief,
     }
-    jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": wording.has_test_split}
-    jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "overview": overview, "wording": wording, "zip": zip}
+    jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": has_test_split}
+    jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "zip": zip}
+    jinja.globals |= {"columns": columns, "overview": overview, "verdicts": verdicts, "wording": wording}
     return jinja

@@ -1,12 +1,15 @@
 """What a board and its rows mean to a visitor, where that takes more than a template should hold."""
 
+import textwrap
 from urllib.parse import urlsplit
 
 from builder.ranking.rows import Row
+from builder.ranking.states import State
 from builder.records.model import LEVELS, is_remote
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import uses_potential
-from scoring.protocols.model import Metric, Task
+from scoring.protocols.model import Metric
+from scoring.score import Metrics
 
 
 def shown(metric: Metric, value: float | None) -> str:
@@ -16,13 +19,22 @@ def shown(metric: Metric, value: float | None) -> str:
     return metric.format(value)
 
 
-def shown_metrics(task: Task, rows: list[Row]) -> list[Metric]:
-    """Those that the protocol shows, and those in which a claim differs."""
-    return [x for x in task.metrics.values() if x.show or any(row.differs_in(x) for row in rows)]
+def spread(metric: Metric, values: Metrics, spreads: Metrics) -> str:
+    """What follows a score that is a mean over runs, unless it rounds to zero."""
+    value, deviation = values.get(metric.id), spreads.get(metric.id)
+    if deviation is None or metric.format(deviation, value) == metric.format(0, value):
+        return ""
+    return f" ± {metric.format(deviation, value)}"
 
 
-def has_test_split(task: Task) -> bool:
-    return bool(task.layout.data_dir) or task.test_split in task.layout.sources
+def interval(row: Row) -> str:
+    if not row.interval:
+        return "–"
+    return row.entry.task.headline.format_range(row.interval.low, row.interval.high, row.score)
+
+
+def brief(text: str) -> str:
+    return textwrap.shorten(text[:200], 60, placeholder="…")
 
 
 def has_level(row: Row) -> bool:
@@ -32,7 +44,7 @@ def has_level(row: Row) -> bool:
 
 def reasons(row: Row) -> list[str]:
     """Why a row has no rank. A pending row's own reasons are for whoever runs the build, and stay in its JSON."""
-    if row.state != "pending":
+    if row.state is not State.PENDING:
         return list(row.reasons)
     outputs = row.record.artifacts[row.entry.task.id]
     if row.entry.task.is_secret:
@@ -44,7 +56,7 @@ def reasons(row: Row) -> list[str]:
         need = f"its outputs to be fetched from {host} and scored"
     else:
         need = "a build that has this task's data and can score it"
-    return [f"Not yet recomputed. It waits for {need}.", *row.holds]
+    return [f"Not yet recomputed. It waits for {need}.", *row.decisions]
 
 
 def _uses_potential(row: Row) -> bool:

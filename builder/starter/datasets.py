@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import secrets
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 
 from builder.records.repository import read_repository
 from builder.records.write import write_yaml
+from builder.starter.journal import add_files, undo_unfinished
 from builder.starter.splitting import Columns, Request, divided, read_columns
 from builder.submitting.recording import slug
 from builder.submitting.running import run_method
@@ -31,6 +31,7 @@ def add_dataset(root: Path, request: Request) -> list[str]:
     identifier = request.id or slug(request.name or request.table.name.partition(".")[0])
     folders = [f"{parent}/{identifier}" for parent in ("data", "records", "protocols")]
     secret = request.secret and request.secret.resolve() / f"{identifier}-v1-test.csv"
+    undo_unfinished(journal := root / ".new-dataset.partial")
     is_taken = any(inside(root, folder).exists() for folder in folders) or (secret and secret.exists())
     if is_taken or identifier in read_repository(root).catalogue.cards:
         raise InputError(f"There is a dataset, a folder or a file of labels called {identifier}. Choose another --id.")
@@ -48,10 +49,9 @@ def add_dataset(root: Path, request: Request) -> list[str]:
         protocol = repository.catalogue.find(identifier)
         for kind in dict.fromkeys(task.kind for task in protocol.tasks.values()):
             raise_problems(run_method(repository, protocol, BASELINES[kind], Options())[1])
-        if secret:
-            write_text(secret, (draft / "secret.csv").read_text(encoding="utf-8"))
-        for folder in folders:
-            shutil.copytree(draft / folder, root / folder)
+        files = [path for folder in folders for path in sorted((draft / folder).rglob("*")) if path.is_file()]
+        labels = {secret: draft / "secret.csv"} if secret else {}
+        add_files(journal, labels | {root / path.relative_to(draft): path for path in files})
     lines = [f"Wrote {', '.join(folders)}, with the tasks {', '.join(protocol.tasks)} and a baseline for each."]
     lines += [f"The test labels are in {secret}. Keep a copy: they cannot be made again."] if secret else []
     return [*lines, *_overlap(columns, places), "Next: matboard verify, and matboard serve"]

@@ -1,5 +1,6 @@
 """Writing the repository of a new board."""
 
+import filecmp
 import json
 import os
 import re
@@ -13,8 +14,9 @@ from builder.records.write import write_json
 from builder.starter.demo import demo_splits
 from builder.submitting.running import run_method
 from scoring.errors import InputError
-from scoring.files import bundled, write_text
+from scoring.files import bundled, copy_file, write_text
 from scoring.kinds.base import Options
+from scoring.readers.documents import documents_under
 
 HERE = Path(__file__).parent
 BASELINES = ("train-mean", "composition-knn")
@@ -40,7 +42,7 @@ def installed_requirement() -> str | None:
 
 
 def write_starter(folder: Path, name: str, requirement: str | None) -> list[str]:
-    """Add a board's files to `folder`, and return those that it had already. Nothing is written until all is ready."""
+    """Add a board's files to `folder`, once all are ready. Return those that it had, with other content."""
     for place in (folder, *(folder / part for part in ("protocols", "records", "data", ".github"))):
         if place.is_file():
             raise InputError(f"{place} is a file, where a board needs a folder. Rename it, or name another folder.")
@@ -77,14 +79,14 @@ def write_starter(folder: Path, name: str, requirement: str | None) -> list[str]
 
 
 def _add_missing(source: Path, folder: Path) -> list[str]:
-    """A board that has protocols already gets no demo."""
-    has_protocols, kept = any(folder.glob("protocols/*")), []
-    for path in sorted(path.relative_to(source) for path in source.rglob("*") if path.is_file()):
+    """A board that has protocols already gets no demo. The protocol comes last, so a rerun completes a killed run."""
+    has_protocols, kept = any(documents_under(folder / "protocols")), []
+    paths = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
+    for path in sorted(paths, key=lambda path: (path.is_relative_to("protocols"), path)):
         if has_protocols and "demo" in path.parts:
             continue
-        if os.path.lexists(folder / path):
+        if not os.path.lexists(folder / path):
+            copy_file(source / path, folder / path)
+        elif not ((folder / path).is_file() and filecmp.cmp(source / path, folder / path, shallow=False)):
             kept.append(path.as_posix())
-        else:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / path, folder / path)
     return kept

@@ -11,7 +11,7 @@ from builder.records.repository import Repository
 from builder.records.write import write_json
 from builder.submitting.recording import checked, new_document
 from runners.bench.facts import known_facts
-from scoring.errors import InputError, listed
+from scoring.errors import InputError, listed, quoted
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import uses_potential
 from scoring.protocols.model import Protocol, Task
@@ -34,6 +34,9 @@ PLACES = {
 def opened(repository: Repository, protocol: Protocol, identifier: str, tasks: Sequence[Task], replace: bool) -> dict:
     """The record that outputs for these tasks go into: the one with this id, or a new one."""
     if existing := repository.get(protocol.card.id, identifier):
+        if existing.source:
+            cause = f"{existing.path} has this id, and holds what {existing.source.name} published."
+            raise InputError(f"{cause} Give your outputs a record of their own with --id.")
         if existing.protocol != protocol.version or existing.path != f"records/{existing.dataset}/{identifier}.json":
             raise InputError(f"{existing.path} has this id, for another version or as YAML. Choose another with --id.")
         if not replace and (repeated := [task.id for task in tasks if task.id in existing.task_ids]):
@@ -49,16 +52,35 @@ def opened(repository: Repository, protocol: Protocol, identifier: str, tasks: S
     return document
 
 
-def describe(document: dict[str, Any], facts: Mapping[str, Any], options: Mapping[str, Any]) -> None:
-    """Write the facts that are not None into the record, with the options of its task kinds."""
+def describe(
+    document: dict[str, Any], facts: Mapping[str, Any], options: Mapping[str, Any], task_ids: Sequence[str]
+) -> None:
+    """Write the facts that are not None into the record, with the options of its task kinds.
+
+    What was seen in training is said of `task_ids` alone.
+    """
+    declare_training(document, task_ids, facts.get("test_in_training"))
     places = PLACES | {key: ("method", key) if key in method_keys() else ("method", "options", key) for key in options}
     for name, value in {**facts, **options}.items():
-        if name in places and value is not None:
+        if name in places and name != "test_in_training" and value is not None:
             *parents, key = places[name]
             part = document
             for parent in parents:
                 part = part.setdefault(parent, {})
             part[key] = value
+
+
+def declare_training(document: dict[str, Any], task_ids: Sequence[str], answer: bool | None) -> None:
+    """Every other task keeps its answer, and a new one inherits none. An answer that all share is the method's."""
+    if not isinstance(answer, bool | None):
+        raise InputError(f"test_in_training is {quoted(answer)}. Give True or False.")
+    shared, own = document.setdefault("method", {}).pop("test_in_training", None), document.pop("test_in_training", {})
+    answers = {key: own.get(key, shared) for key in (*document.get("results", ()), *document.get("artifacts", ()))}
+    answers |= {key: answers.get(key) if answer is None else answer for key in task_ids}
+    if len(set(answers.values())) > 1:
+        document["test_in_training"] = {key: seen for key, seen in answers.items() if seen is not None}
+    elif (shared := next(iter(answers.values()), None)) is not None:
+        document["method"]["test_in_training"] = shared
 
 
 def add_benchmark_facts(document: dict[str, Any], outputs: Iterable[Path]) -> None:

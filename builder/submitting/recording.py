@@ -16,12 +16,12 @@ from builder.records.model import Record
 from builder.records.repository import Entry, Repository
 from builder.records.write import write_json
 from builder.submitting.placing import Placement, plan_placement
-from builder.submitting.validation import level_faults
+from builder.submitting.validation import id_fault, level_faults
+from builder.verification.inventory import Inventory
 from builder.verification.remote import pinned
 from builder.verification.subjects import outputs_folder
-from builder.verification.verifier import Verifier
 from scoring.data.dataset import Dataset
-from scoring.errors import UnavailableError, raise_problems
+from scoring.errors import InputError, UnavailableError, raise_problems
 from scoring.files import digest, replacing_folder, sha256
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options, Scores
@@ -46,6 +46,8 @@ def shared_folder(files: Iterable[Path]) -> str:
 
 
 def new_document(identifier: str, protocol: Protocol) -> dict[str, Any]:
+    if fault := id_fault(identifier):
+        raise InputError(fault)
     names = {"id": identifier, "dataset": protocol.card.id, "protocol": protocol.version}
     return {"format": 1, **names, "date": date.today().isoformat()}
 
@@ -89,7 +91,7 @@ def record_outputs(
         "artifacts": document.get("artifacts", {}) | places,
     }
     record = checked(repository, document)
-    raise_problems(level_faults(record, Verifier(repository, fetch=False)))
+    raise_problems(level_faults(record, Inventory(repository, fetch=False)))
     placements = {
         task: plan_placement(find_kind(protocol.task(task).kind), source, root / places[task], replace=replace)
         for task, source in outputs.items()

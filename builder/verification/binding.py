@@ -24,7 +24,7 @@ class Binding:
     outputs: str = ""
     evidence: str = ""
 
-    def has_the_inputs_of(self, current: "Binding", data: Dataset) -> bool:
+    def matches(self, current: "Binding", data: Dataset) -> bool:
         """`current` lists the data that is known to matter. A receipt adds whatever else its kind did read."""
         checksums = ("task", "rulings", "claims", "outputs", "evidence")
         return (

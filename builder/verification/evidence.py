@@ -48,7 +48,7 @@ class DftEvidence(Subject):
         evidence = [artifacts.identity(root, location) for location in self._locations()]
         return Binding(kind=f"evidence {REVISION}", outputs=digest(outputs), evidence=digest(evidence))
 
-    def examine(self, options: Options) -> Receipt:
+    def compute(self, options: Options) -> Receipt:
         from scoring.readers.dft import read_calculation
 
         problems: list[str] = []

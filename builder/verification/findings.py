@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Scored:
     replicates: Sequence[float] | None = None
     count: Count | None = None
     standard_error: float | None = None
+    degrees_of_freedom: int | None = None  # of what was resampled
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceScore:
     """A headline score to hold the rows against, and a sentence on what it is."""
 
     value: float | None
@@ -61,12 +63,20 @@ class Coverage:
     problems: Sequence[str]
 
 
-Findings = Scored | Refused | Overlap | Yardstick | Coverage
+@dataclass(frozen=True)
+class BoardFacts:
+    """What the items of several rows show together. Its keys belong to the finding that made it."""
+
+    facts: Mapping[str, Any]
+
+
+Findings = Scored | Refused | Overlap | ReferenceScore | Coverage | BoardFacts
 
 
 def summarised(runs: Mapping[str, Scores], seed: int) -> Scored:
     scores = list(runs.values())
     metrics, spread = mean_and_spread(scores)
+    sample = scores[0].uncertainty
     return Scored(
         metrics,
         spread,
@@ -78,6 +88,7 @@ def summarised(runs: Mapping[str, Scores], seed: int) -> Scored:
         fingerprints={name: run.fingerprint for name, run in runs.items()},
         replicates=_replicates(scores, seed),
         count=_pooled_count(scores),
+        degrees_of_freedom=sample.degrees_of_freedom if isinstance(sample, Sample) else None,
     )
 
 

@@ -24,7 +24,7 @@ DESIGN_DEFAULTS = {
 }
 
 
-def has_same_inputs(stored: Binding, current: Binding, task: Task, data: Dataset) -> bool:
+def matches(stored: Binding, current: Binding, task: Task, data: Dataset) -> bool:
     """Whether a receipt of format 1 would still hold, apart from the revision of its kind."""
     if (stored.claims, stored.outputs, stored.evidence) != (current.claims, current.outputs, current.evidence):
         return False

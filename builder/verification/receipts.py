@@ -1,11 +1,10 @@
 """Receipts: what verification found, and what it was found from."""
 
 import json
-import math
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,25 +14,22 @@ import numpy as np
 
 from builder.records.write import write_json
 from builder.verification.binding import Binding
-from builder.verification.findings import Coverage, Findings, Overlap, Refused, Scored, Yardstick
+from builder.verification.findings import BoardFacts, Coverage, Findings, Overlap, ReferenceScore, Refused, Scored
 from builder.verification.format1 import upgraded
 from scoring import __version__
+from scoring.errors import MatboardError
 from scoring.files import digest, digest_of_floats
 
-FOLDER = "records/_receipts"
 FORMAT = 2
 # The shapes of findings, each by a key that none before it has.
 SHAPES: dict[str, type] = {
     "metrics": Scored,
+    "facts": BoardFacts,
     "sizes": Overlap,
-    "value": Yardstick,
+    "value": ReferenceScore,
     "covered": Coverage,
     "problems": Refused,
 }
-# How far two machines may differ and still reproduce a receipt. Potentials run in single precision.
-RELATIVE_NOISE = 1e-6
-ARITHMETIC_NOISE = 1e-12
-POTENTIAL_NOISE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -56,38 +52,9 @@ class Receipt:
     replaced: tuple[Replaced, ...] = ()  # oldest first
     format: int = FORMAT
 
-    def following(self, old: "Receipt | None") -> "Receipt":
-        """With the history of the receipt whose place it takes, which grows if other outputs gave other scores."""
-        if old is None:
-            return self
-        history, before = old.replaced, old.findings
-        if isinstance(before, Scored) and set(old.files.values()) != set(self.files.values()):
-            now = self.findings.metrics if isinstance(self.findings, Scored) else None
-            if not is_close(before.metrics, now, ARITHMETIC_NOISE):
-                history += (Replaced(before.metrics, old.made.get("date", ""), self.made.get("date", "")),)
-        return replace(self, replaced=history)
 
-    def reproduces(self, other: "Receipt") -> bool:
-        noise = POTENTIAL_NOISE if self.models else ARITHMETIC_NOISE
-        same_inputs = all(
-            getattr(self, part) == getattr(other, part) for part in ("format", "bound", "files", "models")
-        )
-        return same_inputs and have_same_findings(self, other, noise)
-
-
-def have_same_findings(first: Receipt, second: Receipt, noise: float) -> bool:
-    """Through `asdict`, which gives a field that an older file lacks its default."""
-    return is_close(as_json(asdict(first.findings)), as_json(asdict(second.findings)), noise)
-
-
-def is_close(first: Any, second: Any, noise: float) -> bool:
-    if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(is_close(first[key], second[key], noise) for key in first)
-    if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(is_close(a, b, noise) for a, b in zip(first, second, strict=True))
-    if isinstance(first, float) and isinstance(second, float):
-        return math.isclose(first, second, rel_tol=RELATIVE_NOISE, abs_tol=noise)
-    return first == second
+# A receipt, or why there is none: InputError makes a row invalid, and any other error leaves it pending.
+Outcome = Receipt | MatboardError
 
 
 def made_here() -> dict[str, str]:

@@ -12,10 +12,11 @@ COUNT = "n_evaluated"
 
 
 def coarse(value: float | None, digits: int = DIGITS) -> float | None:
-    return None if value is None else float(f"{value:.{digits}g}")
+    """Rounded in two steps, so that a processor's noise cannot tip a score that ends in an exact 5."""
+    return None if value is None else float(f"{float(f'{value:.11g}'):.{digits}g}")
 
 
-def veiled(scored: Scored, task: Task) -> Scored:
+def publishable(scored: Scored, task: Task) -> Scored:
     """Built from nothing, so that a new field of `Scored` stays secret until it is listed here."""
     error = statistics.stdev(scored.replicates) if scored.replicates else None
     return Scored(
@@ -25,6 +26,7 @@ def veiled(scored: Scored, task: Task) -> Scored:
         breakdowns={title: kept for title, parts in scored.breakdowns.items() if (kept := _large_parts(parts, task))},
         fingerprints=scored.fingerprints,
         standard_error=coarse(error, 2),
+        degrees_of_freedom=scored.degrees_of_freedom,
     )
 
 

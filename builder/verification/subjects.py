@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,21 +11,23 @@ from builder.records.model import is_remote
 from builder.records.repository import Entry
 from builder.verification import artifacts, format1
 from builder.verification.binding import Binding, task_binding
-from builder.verification.findings import Overlap, Refused, Yardstick, summarised
+from builder.verification.findings import Overlap, ReferenceScore, Refused, Scored, summarised
 from builder.verification.receipts import FORMAT, Receipt
 from builder.verification.remote import require_local_copies
-from builder.verification.secrecy import coarse, veiled
+from builder.verification.secrecy import coarse, publishable
 from scoring.data.dataset import Dataset
 from scoring.data.overlap import split_overlap
-from scoring.errors import InputError
+from scoring.errors import InputError, MatboardError
 from scoring.files import digest
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import HasBaseline, HasBestPossible, HasOwnSplits, RunsPotential, uses_potential
-from scoring.kinds.base import Options
+from scoring.kinds.base import Options, Scores
 from scoring.kinds.outputs import file_name, find_runs, is_output, report_names, unscored_folders
 from scoring.kinds.splits import split_contents
 from scoring.protocols.model import Task
 from scoring.score import score_runs
+
+RUNS_REVISION = 2  # of how any kind's runs are told apart, resampled and summed up; raised as a kind's revision is
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Subject(ABC):
         """The receipt's path under records/_receipts, without its suffix."""
 
     @abstractmethod
-    def examine(self, options: Options) -> Receipt:
+    def compute(self, options: Options) -> Receipt:
         """Make the findings afresh. Raises UnavailableError if something is out of reach."""
 
     def binding(self) -> Binding:
@@ -50,18 +52,24 @@ class Subject(ABC):
         return False
 
     def is_costly(self) -> bool:
+        """Whether it takes a potential or a download."""
         return self.uses_potential()
 
     def require_reach(self, options: Options) -> None:
-        """Raise UnavailableError if it is plain, before anything is read, that this cannot be examined here."""
+        """Raise UnavailableError if it is plain, before anything is read, that this cannot be computed here."""
         if self.uses_potential() and isinstance(kind := find_kind(self.task.kind), RunsPotential):
             kind.require_potential(self.task, self.data, options)
 
-    def has_inputs_of(self, receipt: Receipt) -> bool:
-        """Whether the receipt is about these outputs, claims, data and settings."""
+    def matches(self, receipt: Receipt) -> bool:
+        """Whether the receipt is about these outputs, claims, data and settings. If not, it has lapsed."""
+        with suppress(MatboardError):
+            return self._matches(receipt)
+        return False
+
+    def _matches(self, receipt: Receipt) -> bool:
         if receipt.format == 1:
-            return format1.has_same_inputs(receipt.bound, self.binding(), self.task, self.data)
-        return receipt.bound.has_the_inputs_of(self.binding(), self.data)
+            return format1.matches(receipt.bound, self.binding(), self.task, self.data)
+        return receipt.bound.matches(self.binding(), self.data)
 
     def is_outdated(self, receipt: Receipt) -> bool:
         """Whether another release's code made it. Format 1 did not bind all that a kind read."""
@@ -102,9 +110,8 @@ class RowScores(Subject):
         record, task = self.entry.record, self.task
         skipped = report_names(find_kind(task.kind))
         outputs = artifacts.identity(self.entry.protocol.root, record.artifacts[task.id], skipped)
-        return replace(
-            super().binding(), claims=digest([*self._claims(), self.entry.recorded_options]), outputs=digest(outputs)
-        )
+        claims = digest([*self._claims(), self.entry.recorded_options])
+        return replace(super().binding(), kind=self.revision(), claims=claims, outputs=digest(outputs))
 
     def is_costly(self) -> bool:
         return self.uses_potential() or is_remote(self.entry.record.artifacts[self.task.id])
@@ -115,22 +122,28 @@ class RowScores(Subject):
         super().require_reach(options)
 
     def revision(self) -> str:
-        return super().binding().kind  # which reads no outputs
+        return f"{super().binding().kind}, runs {RUNS_REVISION}"
 
     def _claims(self) -> list[object]:
         record = self.entry.record
         return [record.results.get(self.task.id, {}), record.spread.get(self.task.id, {}), record.n_runs]
 
-    def has_inputs_of(self, receipt: Receipt) -> bool:
+    def _matches(self, receipt: Receipt) -> bool:
         if receipt.format != 1:
-            return super().has_inputs_of(receipt)
+            return super()._matches(receipt)
         current = replace(self.binding(), claims=format1.claims_digest(self._claims(), self.entry.record))
-        return format1.has_same_inputs(receipt.bound, current, self.task, self.data)
+        return format1.matches(receipt.bound, current, self.task, self.data)
 
     def uses_potential(self) -> bool:
         return uses_potential(find_kind(self.task.kind), self.task)
 
-    def examine(self, options: Options) -> Receipt:
+    def score_runs(self, options: Options) -> dict[str, Scores]:
+        """With their items, which no receipt holds."""
+        with outputs_folder(self.entry, fetch=self.data.fetch, downloads=self.downloads) as folder:
+            runs = find_runs(find_kind(self.task.kind), folder)
+            return score_runs(self.task, self.data, runs, options.for_record(self.entry.recorded_options))
+
+    def compute(self, options: Options) -> Receipt:
         kind, bound, files = find_kind(self.task.kind), self.binding(), {}
         options = options.for_record(self.entry.recorded_options)
         try:
@@ -140,17 +153,17 @@ class RowScores(Subject):
                 unscored = unscored_folders(kind, folder)
         except InputError as error:
             return Receipt(bound, Refused(str(error).splitlines()), files)
-        runs = {name: replace(run, fingerprint=run.fingerprint or _of_files(name, files)) for name, run in runs.items()}
         models = {name: checksum for scores in runs.values() for name, checksum in scores.models.items()}
         libraries = {name: version for scores in runs.values() for name, version in scores.libraries.items()}
-        scored = summarised(runs, self.entry.protocol.seed)
+        scored = as_published(runs, self.task, self.entry.protocol.seed)
         scored = replace(scored, fingerprints=dict.fromkeys(paths, "") | dict(scored.fingerprints))
-        scored = veiled(scored, self.task) if self.task.is_secret else scored
         return Receipt(bound, replace(scored, warnings=[*scored.warnings, *unscored]), files, models, libraries)
 
 
-def _of_files(run: str, files: Mapping[str, str]) -> str:
-    return digest(sorted(checksum for name, checksum in files.items() if not run or name.startswith(f"{run}/")))
+def as_published(runs: Mapping[str, Scores], task: Task, seed: int) -> Scored:
+    """What a receipt holds of these runs."""
+    scored = summarised(runs, seed)
+    return publishable(scored, task) if task.is_secret else scored
 
 
 @dataclass(frozen=True)
@@ -168,7 +181,7 @@ class SplitOverlap(Subject):
         columns = [self.task.layout.id_column, self.task.layout.formula_column]
         return Binding(kind="overlap 1", task=digest(columns), data=self.data.split_pins())
 
-    def examine(self, options: Options) -> Receipt:
+    def compute(self, options: Options) -> Receipt:
         return Receipt(self.binding(), Overlap(**split_overlap(*split_contents(self.task, self.data))))
 
 
@@ -183,8 +196,8 @@ class BestPossible(Subject):
     def uses_potential(self) -> bool:
         return uses_potential(find_kind(self.task.kind), self.task)
 
-    def examine(self, options: Options) -> Receipt:
-        return Receipt(self.binding(), Yardstick(*self.kind.best_possible(self.task, self.data, options)))
+    def compute(self, options: Options) -> Receipt:
+        return Receipt(self.binding(), ReferenceScore(*self.kind.best_possible(self.task, self.data, options)))
 
 
 @dataclass(frozen=True)
@@ -195,8 +208,8 @@ class Baseline(Subject):
     def key(self) -> str:
         return self._protocol_key(f"_baseline-{self.task.id}")
 
-    def examine(self, options: Options) -> Receipt:
+    def compute(self, options: Options) -> Receipt:
         value, why = self.kind.baseline(self.task, self.data)
         is_defined = value is not None and math.isfinite(value)
         value = coarse(value) if self.task.is_secret else value
-        return Receipt(self.binding(), Yardstick(value if is_defined else None, why))
+        return Receipt(self.binding(), ReferenceScore(value if is_defined else None, why))

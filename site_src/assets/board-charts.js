@@ -3,14 +3,13 @@ import { asText } from "./charts.js";
 import { formatted, plainLabel } from "./common.js";
 
 const MOST_INTERVALS = 30;
-const isHeldOut = (row) => row.test_in_training === false;
 const title = (metric) => `${asText(plainLabel(metric) + (metric.unit && ` (${metric.unit})`))}<br>${metric.better} is better`;
 
 function points(rows, metric, colours) {
   return {
     type: "scatter",
     mode: "markers",
-    marker: { size: 10, color: colours.accent, line: { width: 2, color: colours.accent }, symbol: rows.map((row) => (isHeldOut(row) ? "circle" : "circle-open")) },
+    marker: { size: 10, color: colours.accent, line: { width: 2, color: colours.accent }, symbol: rows.map((row) => (row.contender ? "circle" : "circle-open")) },
     hovertext: rows.map((row) => asText(`${row.name}: ${formatted(row.metrics[metric.id], metric.digits)}`)),
     hoverinfo: "text",
     y: rows.map((row) => row.metrics[metric.id]),
@@ -47,7 +46,7 @@ function parameters(ranked, metric, colours) {
 function progress(ranked, metric, colours) {
   const rows = ranked.filter((row) => row.date).sort((a, b) => a.date.localeCompare(b.date) || a.rank - b.rank);
   const records = [];
-  for (const row of rows.filter((row) => !row.test_in_training)) if (!records.length || row.rank < records.at(-1).rank) records.push(row);
+  for (const row of rows.filter((row) => row.contender)) if (!records.length || row.rank < records.at(-1).rank) records.push(row);
   const steps = records.length ? [...records, { ...records.at(-1), date: rows.at(-1).date }] : [];
   const line = { shape: "hv", color: colours.muted, width: 1.5 };
   const dates = rows.map((row) => row.date);

@@ -53,10 +53,31 @@ export function whenVisible(node, action) {
 
 export const plainLabel = (metric) => metric.label.replace(/<\/?su[bp]>/g, "");
 
-/** A value as the pages print it. Python rounds an exact half to the even digit, and toFixed would round it up. */
-export function formatted(value, digits) {
+const NOISE = 1e-14;
+const exponent = (value) => Math.floor(Math.log10(Math.abs(value)));
+
+/** The decimals that a score is shown with: shown_decimals of scoring/digits.py. */
+export function shownDecimals(value, digits) {
+  if (Math.abs(value) < NOISE || (digits === 0 && Number.isInteger(value) && Math.abs(value) < 1e15)) return digits;
+  if (Math.abs(value) >= 1e6) return 3 - exponent(value);
+  return digits + exponent(value) < 1 ? 2 - exponent(value) : digits;
+}
+
+/** Python rounds an exact half to the even digit, and toFixed would round it up. */
+function fixed(value, decimals) {
+  const isHalf = /^50*$/.test(Math.abs(value).toFixed(60).split(".")[1]?.slice(decimals) ?? "");
+  const text = isHalf ? (2 * Math.round((value * 10 ** decimals) / 2) / 10 ** decimals).toFixed(decimals) : value.toFixed(decimals);
+  return Number(text) === 0 ? text.replace("-", "") : text;
+}
+
+/** A value as the pages print it, to the precision of the score `like`, with `more` decimals. */
+export function formatted(value, digits, like = value, more = 0) {
   if (value == null) return "–";
-  const isHalf = /^50*$/.test(Math.abs(value).toFixed(60).split(".")[1]?.slice(digits) ?? "");
-  const text = isHalf ? (2 * Math.round((value * 10 ** digits) / 2) / 10 ** digits).toFixed(digits) : value.toFixed(digits);
-  return Number(text) === 0 ? text.replace("-", "") : text.replace("-", "−");
+  const decimals = shownDecimals(like, digits) + more;
+  const isPlain = decimals - more === digits || (Math.abs(like) >= 1e-4 && Math.abs(like) < 1e6);
+  if (isPlain && Math.abs(value) < 1e15) return fixed(value, decimals).replace("-", "−");
+  const rounded = Math.round(value * 10 ** decimals) / 10 ** decimals;
+  if (!rounded) return "0";
+  const places = Math.min(Math.max(decimals + exponent(rounded), 0), 3);
+  return value.toExponential(places).replace("e+", "e").replaceAll("-", "−");
 }

@@ -1,9 +1,7 @@
 // Two to four methods side by side. The address holds the choice.
-import { api, element, followAddress, formatted, plainLabel, remember } from "./common.js";
+import { api, element, followAddress, formatted, plainLabel, remember, shownDecimals } from "./common.js";
 
-const Z = 1.959963984540054;
-
-/** The interval of one score minus another: the formula of lower_differences in builder/ranking/intervals.py. */
+/** The interval of one score minus another: that of `difference` in builder/ranking/differences.py. */
 export function difference(first, second, headline) {
   const [a, b] = [first, second].map((row) => ({ ...row.interval, value: row.metrics[headline], replicates: row.receipt.findings.replicates }));
   const value = a.value - b.value;
@@ -14,7 +12,7 @@ export function difference(first, second, headline) {
   const gaps = a.replicates.map((replicate, index) => replicate - b.replicates[index]);
   const mean = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
   const variance = gaps.reduce((sum, gap) => sum + (gap - mean) ** 2, 0) / (gaps.length - 1);
-  const margin = Math.hypot(Z * Math.sqrt(variance), a.run_margin, b.run_margin);
+  const margin = Math.hypot(a.standard_errors * Math.sqrt(variance), a.run_margin, b.run_margin);
   return { value, low: value - margin, high: value + margin };
 }
 
@@ -41,11 +39,11 @@ function verdict(first, second, { low, high }) {
 function differenceLine(first, second, metric) {
   const { value, low, high } = difference(first, second, metric.id);
   const isClear = first.rank_range && !first.tied_with.includes(second.id);
-  const digits = metric.digits + 1;
+  const shown = (number) => formatted(number, metric.digits, first.metrics[metric.id], 1);
   return line(
     `${first.title} − ${second.title}`,
-    element("td", {}, `${formatted(value, digits)} ${metric.unit}`, element("small", {}, plainLabel(metric))),
-    element("td", {}, low === undefined ? "–" : `${formatted(low, digits)} to ${formatted(high, digits)}`),
+    element("td", {}, `${shown(value)} ${metric.unit}`, element("small", {}, plainLabel(metric))),
+    element("td", {}, low === undefined ? "–" : `${shown(low)} to ${shown(high)}`),
     element("td", { className: `mb-text mb-wrap ${isClear ? "mb-best" : ""}` }, verdict(first, second, { low, high })),
   );
 }
@@ -54,7 +52,7 @@ function valuesLine(heading, metric, values, spreads = []) {
   const best = { higher: Math.max, lower: Math.min }[metric.better]?.(...values.filter((value) => value != null));
   const cells = values.map((value, index) => {
     const digits = metric.better === "none" && Number.isInteger(value) ? 0 : metric.digits;
-    const spread = spreads[index] >= 0.5 * 10 ** -metric.digits ? ` ± ${formatted(spreads[index], metric.digits)}` : "";
+    const spread = spreads[index] >= 0.5 * 10 ** -shownDecimals(value, metric.digits) ? ` ± ${formatted(spreads[index], metric.digits, value)}` : "";
     return element("td", { className: value === best ? "mb-best" : "" }, formatted(value, digits) + spread);
   });
   return line(heading, ...cells);

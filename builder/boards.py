@@ -1,0 +1,35 @@
+"""From a repository to its boards: verification, then ranking, then findings. The repository is not changed."""
+
+from collections.abc import Collection
+
+from builder.findings.base import FindingSubject
+from builder.findings.registry import finding_subjects, with_findings
+from builder.ranking.boards import Board
+from builder.ranking.standings import rank_boards
+from builder.records.repository import Repository
+from builder.verification.inventory import Inventory
+from builder.verification.outcomes import read_or_compute, read_outcomes
+from builder.verification.store import ReceiptStore
+from scoring.kinds.base import Options
+
+
+def load_boards(
+    repository: Repository,
+    keys: Collection[str] | None = None,
+    *,
+    fetch: bool = False,
+    options: Options | None = None,
+    findings: bool = True,
+) -> list[Board]:
+    """Every board, or those with `keys`. What has no receipt is computed into the cache, if it is in reach."""
+    inventory, store, options = Inventory(repository, fetch=fetch), ReceiptStore(repository), options or Options()
+    boards = rank_boards(inventory, read_or_compute(inventory.subjects(keys), store, options), keys)
+    if not findings:
+        return boards
+    outcomes = read_or_compute(finding_subjects(inventory, boards), store, options)
+    return [with_findings(board, inventory, outcomes) for board in boards]
+
+
+def board_subjects(inventory: Inventory, store: ReceiptStore) -> list[FindingSubject]:
+    """The boards' own subjects, as the rows' receipts stand now. Nothing is computed."""
+    return finding_subjects(inventory, rank_boards(inventory, read_outcomes(inventory.subjects(), store)))

@@ -1,0 +1,90 @@
+"""Findings that read the items of several rows, and so need a receipt of the board's own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from builder.ranking.boards import Board, Finding
+from builder.ranking.rows import Row
+from builder.verification.binding import Binding
+from builder.verification.findings import BoardFacts
+from builder.verification.receipts import Receipt
+from builder.verification.subjects import RowScores, Subject
+from scoring.data.dataset import Split
+from scoring.files import digest
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import PredictsItems
+from scoring.kinds.base import Options
+from scoring.protocols.model import Task
+
+Facts = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Items:
+    """The test items of a board, and what some of its rows predict for them."""
+
+    task: Task
+    seed: int
+    split: Split
+    labels: np.ndarray
+    predictions: Mapping[str, np.ndarray]  # by the row's id, the best first: a line for each run
+
+
+class ItemFinding(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    revision: ClassVar[int] = 1  # raise it when the facts could change
+
+    @abstractmethod
+    def rows(self, board: Board) -> Sequence[Row]:
+        """The rows that it reads, or none if it does not apply to the board."""
+
+    @abstractmethod
+    def facts(self, items: Items) -> Facts:
+        """Counts and scores, as JSON values. They are published, and compared within their noise."""
+
+    @abstractmethod
+    def stated(self, facts: Facts, board: Board) -> Finding: ...
+
+
+def ranks_by_absolute_error(task: Task) -> bool:
+    kind = find_kind(task.kind)
+    return isinstance(kind, PredictsItems) and kind.ranks_by_absolute_error(task)
+
+
+@dataclass(frozen=True)
+class FindingSubject(Subject):
+    """One finding on one board. Its receipt lapses when other rows, or other outputs, would be read."""
+
+    finding: ItemFinding
+    rows: Sequence[RowScores]
+
+    @property
+    def key(self) -> str:
+        return self._protocol_key(f"_{self.finding.name}-{self.task.id}")
+
+    def binding(self) -> Binding:
+        outputs = digest([[row.key, row.binding().outputs] for row in self.rows])
+        return replace(super().binding(), kind=self.revision(), outputs=outputs)
+
+    def revision(self) -> str:
+        return f"{super().binding().kind}, {self.finding.name} {self.finding.revision}"
+
+    def require_reach(self, options: Options) -> None:
+        for row in self.rows:
+            row.require_reach(options)
+
+    def compute(self, options: Options) -> Receipt:
+        kind = find_kind(self.task.kind)
+        assert isinstance(kind, PredictsItems)
+        key, labels, predictions = kind.ranked_property(self.task), np.empty(0), {}
+        for row in self.rows:
+            runs = list(row.score_runs(options).values())
+            labels = np.array(runs[0].items[f"label_{key}"])
+            predictions[row.entry.record.id] = np.array([run.items[f"prediction_{key}"] for run in runs])
+        items = Items(self.task, self.data.protocol.seed, self.data.split(self.task.test_split), labels, predictions)
+        return Receipt(self.binding(), BoardFacts(self.finding.facts(items)))

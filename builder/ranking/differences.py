@@ -1,0 +1,96 @@
+"""How sure it is that one score lies above another, pair by pair. docs/ranks.md explains the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from builder.ranking.intervals import Interval, Z, widened
+from scoring.uncertainty import REPLICATES
+
+# The levels at which margins are worked out. Evidence between two of them is interpolated.
+LEVELS = np.concatenate([np.arange(0, 6, 0.1), np.arange(6, 37.5, 1.0)])
+UNANIMOUS = float(ndtri(1 - 0.5 / REPLICATES))  # the level of a gap that no resample closes
+LOPSIDED = 0.3  # a skewness of the resampled gap that chance does not give: a few items make much of it
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One score minus another, as if there were no other rows: its 95% interval, and its two-sided p-value."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+
+
+def difference(first: Interval, second: Interval) -> Difference:
+    """site_src/assets/compare.js gives the same interval for the pairs that a visitor picks."""
+    gap, levels = first.value - second.value, np.append(LEVELS, Z)
+    if first.replicates and second.replicates:
+        error = np.std(np.subtract(first.replicates, second.replicates), ddof=1)
+        runs = np.hypot(first.run_margins(levels), second.run_margins(levels))
+        below = above = np.hypot(error * widened(levels, first.degrees_of_freedom), runs)
+    else:  # Newcombe's interval, for independent scores
+        (first_below, first_above), (second_below, second_above) = first.margins(levels), second.margins(levels)
+        below, above = np.hypot(first_below, second_above), np.hypot(first_above, second_below)
+    towards_zero = below if gap > 0 else above
+    level = _level_of(np.array([abs(gap)]), towards_zero[None, :-1])[0]
+    return Difference(gap, gap - float(below[-1]), gap + float(above[-1]), 2 * float(ndtr(-level)))
+
+
+def evidence(intervals: Sequence[Interval]) -> np.ndarray:
+    """At [i, j], the highest level at which score i still lies above score j. It is 0 unless it is the higher one."""
+    values = np.array([interval.value for interval in intervals])
+    runs = np.array([interval.run_margins(LEVELS) for interval in intervals])
+    below, above = np.array([interval.margins(LEVELS) for interval in intervals]).transpose(1, 0, 2)
+    is_resampled = np.array([bool(interval.replicates) for interval in intervals])
+    replicates = np.array([interval.replicates or np.zeros(REPLICATES) for interval in intervals])
+
+    levels = np.zeros((len(intervals), len(intervals)))
+    for row, interval in enumerate(intervals):
+        lower = np.flatnonzero(values < interval.value)
+        gaps = interval.value - values[lower]
+        margins = np.hypot(below[row], above[lower])
+        if interval.replicates:
+            paired = is_resampled[lower]
+            others = lower[paired]
+            errors = _paired_errors(gaps[paired], replicates[row] - replicates[others])
+            test_set = np.outer(errors, widened(LEVELS, interval.degrees_of_freedom))
+            margins[paired] = np.hypot(test_set, np.hypot(runs[row], runs[others]))
+        levels[row, lower] = np.minimum(_level_of(gaps, margins), _highest_level(interval))
+    return levels
+
+
+def _paired_errors(gaps: np.ndarray, resampled: np.ndarray) -> np.ndarray:
+    """The standard error of each positive gap, as it is on the side of zero. A skewed gap differs on its two sides."""
+    centred = resampled - resampled.mean(axis=1, keepdims=True)
+    errors = centred.std(axis=1, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        standardised = centred / errors[:, None]
+        skewness = np.nan_to_num((standardised * standardised * standardised).mean(axis=1))
+        levels = gaps / errors
+
+        # A few items that go against the gap may stand for more of their kind, which this test set happens to lack.
+        # They are taken as a Poisson count of 1 / skewness², and the level is the root of its likelihood ratio.
+        shortfall = -skewness * levels
+        poisson = np.sqrt(2 * (shortfall - np.log1p(shortfall))) / -skewness + skewness / 6
+        levels = np.where((skewness < -1e-3) & np.isfinite(levels), poisson.clip(1e-9, levels), levels)
+
+        # A few items that go with the gap inflate its standard error, although the gap may stand without them.
+        stands_without_them = (skewness > LOPSIDED) & (resampled.min(axis=1) > 0)
+        levels = np.where(stands_without_them, np.maximum(levels, UNANIMOUS), levels)
+    return gaps / levels
+
+
+def _level_of(gaps: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """For each gap, the level at which its row of margins reaches it."""
+    return np.array([np.interp(gap, row, LEVELS) if gap else 0.0 for gap, row in zip(gaps, margins, strict=True)])
+
+
+def _highest_level(interval: Interval) -> float:
+    """That of the sign test. However clear each of a handful of items is, they can all agree by chance."""
+    if interval.degrees_of_freedom is None:
+        return np.inf
+    return float(-ndtri(0.5 ** (interval.degrees_of_freedom + 1)))
