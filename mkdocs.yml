@@ -31,6 +31,7 @@ nav:
   - Manual:
       - For visitors:
           - Reading a board: docs/ranks.md
+          - Findings: docs/findings.md
           - Verification: docs/verification.md
       - For contributors:
           - From a notebook: docs/notebooks.md

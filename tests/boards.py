@@ -9,9 +9,10 @@ import numpy as np
 import yaml
 from pymatgen.core import Lattice, Structure
 
-from builder.ranking.standings import all_boards
+from builder.boards import load_boards
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
+from builder.verification.inventory import Inventory
+from builder.verification.store import ReceiptStore
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 FIXTURES = REPOSITORY / "tests" / "fixtures"
@@ -49,6 +50,15 @@ def git(root, *arguments):
 def commit(root):
     git(root, "add", "--all")
     git(root, "commit", "--quiet", "--message", "A change")
+
+
+def first_subject(root, identifier):
+    repository = read_repository(root)
+    return Inventory(repository, fetch=False).of_record(repository.find(identifier)[0])[0]
+
+
+def stored_receipt(root, identifier):
+    return ReceiptStore(read_repository(root)).read(first_subject(root, identifier))
 
 
 def snapshot(folder):
@@ -101,21 +111,14 @@ class ToyBoard:
         }
         return write(self.root / f"records/toy/{identifier}.json", json.dumps(record | fields))
 
-    def verifier(self, fetch=False):
-        return Verifier(read_repository(self.root), fetch=fetch)
-
     def board(self, fetch=False):
-        return all_boards(self.verifier(fetch))[0]
+        return load_boards(read_repository(self.root), fetch=fetch)[0]
 
     def rows(self, fetch=False):
         return {row.record.id: row for row in self.board(fetch).rows}
 
     def has_receipt(self, identifier):
-        verifier = self.verifier()
-        return (
-            verifier.committed_receipt(next(verifier.record_subjects(verifier.repository.find(identifier)[0])))
-            is not None
-        )
+        return stored_receipt(self.root, identifier) is not None
 
 
 class DesignBoard:
@@ -161,4 +164,4 @@ class DesignBoard:
         write(self.root / "records/design/mine.json", json.dumps(record | fields))
 
     def row(self):
-        return all_boards(Verifier(read_repository(self.root), fetch=False))[0].rows[0]
+        return load_boards(read_repository(self.root))[0].rows[0]

@@ -4,17 +4,17 @@ import functools
 import http.server
 import shutil
 import threading
+from itertools import combinations
 
 import numpy as np
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from builder.ranking.intervals import lower_differences
-from builder.ranking.standings import all_boards
+from builder.boards import load_boards
+from builder.ranking.differences import difference
 from builder.records.repository import read_repository
 from builder.site.build import build_site
-from builder.verification.verifier import Verifier
 from tests.boards import HOSTILE, REPOSITORY, TASK, ToyBoard
 
 BOARD = f"toy/boards/toy-v1/{TASK}/"
@@ -273,10 +273,9 @@ def test_breakdowns_side_by_side(visit):
 
 def test_compare_keeps_to_the_board_and_never_shows_a_stale_verdict(visit):
     key = "phonondb-kappa-v1/kappa"
-    (board,) = all_boards(Verifier(read_repository(REPOSITORY), fetch=False), [key])
-    lower = lower_differences([row.interval for row in board.ranked])
-    pairs = [(board.ranked[i].record.id, board.ranked[j]) for i, j in np.argwhere(lower > 0)]
-    first, second = next((one, other.record.id) for one, other in pairs if one in other.tied_with)
+    (board,) = load_boards(read_repository(REPOSITORY), [key])
+    pairs = ((one, other) for one, other in combinations(board.ranked, 2) if other.record.id in one.tied_with)
+    first, second = (x.record.id for x in next(x for x in pairs if difference(x[0].interval, x[1].interval).high < 0))
     page = visit(f"real/compare/?board={key}&ids={first},{second}")
     expect(page.locator("[data-differences]")).to_contain_text("Cannot be told apart. The pair alone would differ")
     expect(page.locator("[data-differences]")).to_contain_text("training undeclared")
@@ -333,14 +332,14 @@ def test_method_plots_and_the_cell(visit):
 
 @pytest.mark.parametrize(("site", "key"), [("toy", f"toy-v1/{TASK}"), ("real", "perov5-strict-v1/inverse_design")])
 def test_compare_gives_the_intervals_that_the_ranks_use(visit, toy_root, site, key):
-    (board,) = all_boards(Verifier(read_repository(toy_root if site == "toy" else REPOSITORY), fetch=False), [key])
+    (board,) = load_boards(read_repository(toy_root if site == "toy" else REPOSITORY), [key])
     rows = board.ranked[:3]
     page = visit(f"{site}/compare/?board={key}&ids={rows[0].record.id},{rows[1].record.id},gone")
     expect(page.locator("[data-compare] [role=status]")).to_contain_text("gone")
     page.get_by_label("Method 3").select_option(rows[2].record.id)
     expect(page.locator("[data-differences] tbody tr")).to_have_count(3)
-    lower = lower_differences([row.interval for row in rows])
-    expected = [f"{lower[i, j]:.4f} to {-lower[j, i]:.4f}".replace("-", "−") for i, j in ((0, 1), (0, 2), (1, 2))]
+    gaps = [difference(one.interval, other.interval) for one, other in combinations(rows, 2)]
+    expected = [f"{gap.low:.4f} to {gap.high:.4f}".replace("-", "−") for gap in gaps]
     shared = visit(page.url)
     expect(shared.locator("[data-differences] td:nth-child(3)")).to_have_text(expected)
     expect(shared.locator("[data-metrics] tbody tr").first).to_contain_text(board.task.headline.format(rows[2].score))

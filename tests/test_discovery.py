@@ -15,7 +15,6 @@ from pymatgen.core import Composition, Structure
 
 import matboard
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
 from runners import discovery
 from runners.base import Assignment
 from scoring.catalogue.lookup import find_protocol
@@ -26,7 +25,7 @@ from scoring.kinds.pareto_discovery.area import Progress, front, hypervolume, sc
 from scoring.kinds.pareto_discovery.reference import reference_table
 from scoring.physics import prescreen
 from scoring.score import score_run
-from tests.boards import FIXTURES, REPOSITORY, snapshot, write
+from tests.boards import FIXTURES, REPOSITORY, snapshot, stored_receipt, write
 
 PROTOCOL = find_protocol("thermal-dielectric", REPOSITORY)
 STEP = {"method": "sputtering", "precursors": ["Be"], "temperature_c": 400, "equipment": "sputter"}
@@ -288,13 +287,10 @@ def test_a_search_sees_only_what_it_has_submitted(data, tmp_path):
 
 
 def test_the_boards_rows_are_baselines_over_ten_seeds():
-    verifier = Verifier(read_repository(REPOSITORY), fetch=False)
+    repository = read_repository(REPOSITORY)
     for name in ("random-order", "light-elements", "bayesian-optimisation"):
-        (record,) = verifier.repository.find(name)
-        assert (
-            record.method.type == "baseline"
-            and len(verifier.committed_receipt(next(verifier.record_subjects(record))).findings.runs) == 10
-        )
+        assert repository.find(name)[0].method.type == "baseline"
+        assert len(stored_receipt(REPOSITORY, name).findings.runs) == 10
 
 
 def test_running_a_method_again_keeps_its_dft_outputs(score, cli, tmp_path):

@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 
 import matboard
+from builder.boards import load_boards
 from builder.cli import make_parser
-from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
 from builder.verification.receipts import read_receipt
-from builder.verification.verifier import Verifier
 from scoring import limits
 from scoring.data.sources import obtain
 from tests.boards import REPOSITORY, TASK, commit, git, write
@@ -62,7 +61,7 @@ def test_reading_a_board(clone_with):
     exec(blocks("ranks", "python"), names := {})
     assert names["board"].rank_range.tolist() == [(1, 2), (1, 2), (3, 3)]
     assert all(f"| {x.name} | {x.mae_yield_strength:.1f} |" in page("ranks") for x in names["board"].itertuples())
-    for row in all_boards(Verifier(read_repository(Path()), fetch=False), ["matbench-v0.1/steels"])[0].rows:
+    for row in load_boards(read_repository(Path()), ["matbench-v0.1/steels"])[0].rows:
         assert f"| {row.score:.1f} | {row.interval.low:.1f} to {row.interval.high:.1f} |" in page("ranks")
 
 

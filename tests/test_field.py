@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from pymatgen.core import Composition
 
+import matboard
+from builder.boards import load_boards
 from builder.ranking.checks import BELOW_BASELINE, CLAIMS_THE_LEAD, IDENTICAL, IDS_IN_TRAIN
-from builder.ranking.standings import all_boards
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
 from scoring.data.dataset import Dataset
 from scoring.data.sources import obtain
 from tests.boards import FIXTURES, REPOSITORY, write, write_csv
@@ -29,7 +29,7 @@ def repository():
 
 @pytest.fixture(scope="module")
 def boards(repository):
-    return {board.key: board for board in all_boards(Verifier(repository, fetch=False))}
+    return {board.key: board for board in load_boards(repository)}
 
 
 @pytest.fixture
@@ -145,3 +145,34 @@ def test_a_failed_conductivity_scores_the_worst(own_board, real_data, repository
         "score", "phonondb-kappa", "--task", "kappa", "--predictions", write_csv(own_board / "k.csv", rows)
     ).json
     assert scores == {"sre_kappa": pytest.approx(104 / 103), "n_failed": 1, "n_evaluated": 103}
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [
+        ("jarvis-v1/dft_3d_chipsff_vac_en", "alignn_ff"),
+        ("jarvis-v1/dft_3d_chipsff_vac_en", "sevennet"),
+        ("phonondb-kappa-v1/kappa", "esen-30m-oam"),
+    ],
+)
+def test_one_outlier_does_not_hide_a_gap_that_every_resample_shows(boards, key, name):
+    (row,) = (row for row in boards[key].ranked if row.record.id.lower() == name)
+    assert np.all(np.greater(row.scored.replicates, boards[key].top.scored.replicates))
+    assert not row.tied_with_leader
+
+
+def test_a_constant_does_not_lead_the_conductivities(own_board, real_data, cli):
+    for folder in ("records", "records/_receipts"):
+        shutil.copytree(REPOSITORY / folder / "phonondb-kappa", own_board / folder / "phonondb-kappa")
+    constant = matboard.load("phonondb-kappa", "kappa").frame(structures=False)[["id"]].assign(prediction=10.0)
+    matboard.submit("phonondb-kappa", "kappa", constant, name="Constant", test_in_training=False)
+    (board,) = load_boards(read_repository(own_board), ["phonondb-kappa-v1/kappa"])
+    assert "constant" in [row.record.id for row in board.ranked]
+    assert board.leader is None
+
+
+def test_a_preview_names_the_row_that_it_repeats(upstream_file):
+    task = "dft_3d_formation_energy_peratom"
+    preview = matboard.preview("jarvis", task, upstream_file("jarvis", "kgcnn_coGN", task), root=REPOSITORY)
+    assert (preview.rank_range[1] > 1, preview.leads, len(preview.identical_to)) == (True, False, 1)
+    assert "coGN" in preview.identical_to[0]

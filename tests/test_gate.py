@@ -10,8 +10,8 @@ import pytest
 
 from builder.site.build import write_tree
 from scoring.files import replacing_folder
+from scoring.kinds import fingerprints
 from scoring.kinds.base import Scores, Verdict
-from scoring.score import _distinct
 from tests import test_pull_requests
 from tests.boards import TASK, commit, git, write
 
@@ -85,7 +85,8 @@ def test_shuffled_candidates_are_the_same_run():
         name: Scores({"m": 0.5}, verdicts=own)
         for name, own in (("a", verdicts), ("b", verdicts[::-1]), ("c", verdicts[:1]))
     }
-    assert list(_distinct(runs, {})) == ["a", "c"]
+    a, b, c = (fingerprints.of_run(scores, Path()) for scores in runs.values())
+    assert a == b != c
 
 
 @pytest.mark.parametrize("name", [".gitignore", "toy/.gitattributes"])

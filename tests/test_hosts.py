@@ -101,7 +101,7 @@ def test_a_busy_host_is_no_dead_link(toy, server, cli, status, headers):
     cli("verify")
     server.routes["/p.csv"] = lambda request: request.answer(status, **headers)
     drift = cli("verify", "--drift")
-    assert drift.code == 0 and "was not checked" in drift.err
+    assert drift.code == 0 and "was not checked" in drift.out
     waiting = row(toy, f"{server.url}/p.csv")
     assert waiting.state == "pending" and "Try again later" in waiting.reasons[0]
 

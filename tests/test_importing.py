@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from sklearn.model_selection import KFold
 
-from builder.ranking.standings import all_boards
+from builder.boards import load_boards
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
 from tests.boards import snapshot, write
 
 
@@ -49,7 +48,7 @@ def root(tmp_path, cache):
 
 
 def rows(root):
-    boards = all_boards(Verifier(read_repository(root), fetch=False))
+    boards = load_boards(read_repository(root))
     return {(row.record.id, board.task.id): row for board in boards for row in board.rows}
 
 
@@ -111,3 +110,14 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(tmp_path, root, cli, u
 def test_another_folder_is_refused(tmp_path, root, cli, layout):
     result = cli("import", layout, tmp_path, "--root", root)
     assert result.code == 1 and "Name a checkout of" in result.err and not snapshot(root)
+
+
+@pytest.mark.parametrize("first", [["dimenet", "dimenet++", "DimeNet"], ["dimenet++"], ["dimenet"]])
+def test_two_folders_never_share_a_record(tmp_path, root, cli, first):
+    tree, errors = tmp_path / "jarvis", {"dimenet": 1, "dimenet++": 2, "DimeNet": 3}
+    jarvis_task(tree, "gap")
+    for names in (first, errors):
+        for name in names:
+            jarvis_row(tree, name, "gap", lines="c,{0}\nd,{1}\ne,{0}\n".format(1 + errors[name], errors[name]))
+        assert cli("import", "jarvis", tree, "--root", root).code == 0
+    assert {row.record.method.name: row.score for row in rows(root).values()} == errors

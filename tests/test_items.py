@@ -111,6 +111,13 @@ def test_folds_and_groups_by_hand(score):
     )
     assert [part["mae_y"] for part in scores.breakdowns["fold"].values()] == [1, 3]
     assert {name: part["mae_y"] for name, part in scores.breakdowns["family"].items()} == {"x": 1, "y": 2}
+    assert set(scores.uncertainty.replicates(0)) == {1, 2, 3}  # a fold of one item shows no spread, so folds are drawn
+
+
+def test_each_fold_is_resampled_on_its_own(score):
+    labels = {"id": list("abcde"), "y": [0] * 5, "fold": [0, 0, 0, 1, 1]}
+    predicted = {"id": list("abcde"), "pred_y": [1, 1, 1, 3, 3]}
+    scores = score(labels, predicted, kind="property_prediction", metrics=["mae_y"], settings={"folds": "fold"})
     assert set(scores.uncertainty.replicates(0)) == {2}  # a resample across the folds would vary
 
 

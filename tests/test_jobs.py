@@ -15,7 +15,7 @@ import pytest
 from distributed import Client
 
 import matboard
-from builder.verification import receipts
+from builder.records.model import RECEIPTS
 from scoring import jobs
 from scoring.jobs import Workers
 from tests.boards import REPOSITORY, snapshot, write
@@ -80,8 +80,8 @@ def test_receipts_are_the_same_wherever_they_are_made(toy, cli, cluster):
     for flags in (["--jobs", 1], ["--jobs", 2], ["--scheduler", cluster.address]):
         result = cli("verify", *flags)
         assert result.code == 1 and result.err.count("Scored") == 7  # five rows, the overlap and the baseline
-        made.append((result.out, snapshot(toy.root / receipts.FOLDER)))
-        shutil.rmtree(toy.root / receipts.FOLDER)
+        made.append((result.out, snapshot(toy.root / RECEIPTS)))
+        shutil.rmtree(toy.root / RECEIPTS)
     assert made[0] == made[1] == made[2] and made[0][0].count("verified") == 4
 
 

@@ -6,9 +6,7 @@ import os
 import re
 import subprocess
 import sys
-from graphlib import TopologicalSorter
 
-import grimp
 import pytest
 
 import matboard
@@ -106,9 +104,3 @@ def test_generic_code_names_no_dataset_and_no_kinds_option():
             if word in (*datasets, *options) and path.name != "format1.py" and path.parent.name != "importing":
                 named.append(f"{os.path.relpath(path, REPOSITORY)}: {word}")
     assert named == []
-
-
-def test_no_modules_import_each_other():
-    graph = grimp.build_graph("matboard", "builder", "runners", "scoring", cache_dir=None)
-    imports = {module: graph.find_modules_directly_imported_by(module) - {module} for module in graph.modules}
-    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)

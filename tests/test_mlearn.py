@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import matboard
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
-from tests.boards import FIXTURES, REPOSITORY, metric, snapshot, write
+from scoring.kinds.base import Options
+from tests.boards import FIXTURES, REPOSITORY, first_subject, metric, snapshot, write
 from tests.test_tables import zipped
 
 EXPECTED = list(csv.DictReader((FIXTURES / "mlearn/expected.csv").read_text().splitlines()))
@@ -25,8 +25,7 @@ NAMES = [f"{target}_{name}" for target in ("energy", "forces", "stress") for nam
 
 @pytest.mark.parametrize("method", sorted({row["method"] for row in EXPECTED}))
 def test_expected_scores_to_six_digits(real_data, method):
-    verifier = Verifier(read_repository(REPOSITORY), fetch=False)
-    findings = verifier.rescore(next(verifier.record_subjects(verifier.repository.find(method)[0]))).findings
+    findings = first_subject(REPOSITORY, method).compute(Options()).findings
     found = findings.breakdowns["element"] | {"all": findings.metrics}
     for row in (row for row in EXPECTED if row["method"] == method):
         expected = {name: float(row[name]) for name in NAMES if row[name]}

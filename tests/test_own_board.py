@@ -99,7 +99,7 @@ def test_a_pull_request_is_checked_for_form_and_scored_on_main(board, secret, cl
     monkeypatch.setenv("XDG_CACHE_HOME", str(board.parent / "another cache"))
     assert cli("build").code == cli("verify", "--drift").code == 0
     text = Page(board / "site/boards/lab-v1/E_eV/index.html").text
-    assert "a visitor cannot" in text and "It beats every method below it" in text and "by family" in text
+    assert "a visitor cannot" in text and "It beats every other contender" in text and "by family" in text
     assert matboard.leaderboard("lab", "E_eV").mae_E_eV[0] == float(f"{ERRORS[secret.id - 1].mean():.3g}")
 
 

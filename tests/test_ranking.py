@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, binomtest, bootstrap
+from scipy.stats import binomtest, bootstrap
 
-from builder.ranking.intervals import Interval, Z, lower_differences, score_interval, wilson
-from builder.ranking.separation import exceeds
-from builder.verification.findings import Scored
-from scoring.uncertainty import Count, Sample, draw_counts
+from builder.ranking.intervals import wilson
+from scoring.uncertainty import Sample, draw_counts
 from tests.boards import write
 
 NOISE = np.random.default_rng(0).exponential(size=40)
@@ -13,13 +11,13 @@ NOISE = np.random.default_rng(0).exponential(size=40)
 
 def test_equal_scores_share_a_rank_and_ties_are_marked(toy):
     toy.add("a", NOISE)
-    toy.add("a-again", NOISE)
+    toy.add("a-again", NOISE)  # it is no rival of its twin
     toy.add("close", NOISE[::-1] + 0.01)
     toy.add("far", NOISE + 5)
     rows = toy.rows().values()
     assert [row.rank for row in rows] == [1, 1, 3, 4]
     assert [row.rank_range for row in rows] == [(1, 3), (1, 3), (1, 3), (4, 4)]
-    assert [row.tied_with_leader for row in rows] == [False, True, True, False]
+    assert [row.tied_with_leader for row in rows] == [False, False, True, False]
 
 
 def test_pairing_tells_apart_scores_whose_intervals_overlap(toy):
@@ -73,64 +71,6 @@ def test_the_spread_over_runs_widens_the_interval(toy):
     toy.add("a", 1, 2, 3)  # every item has the same error, so the test items add nothing
     interval = toy.rows()["a"].interval
     assert (interval.low, interval.high) == pytest.approx((2 - 4.302653 / 3**0.5, 2 + 4.302653 / 3**0.5))
-
-
-def simulated(errors, weights):
-    """The interval of a mean error, from a row of per-item errors for each run."""
-    means = errors.mean(axis=1)
-    spread, replicates = {"m": means.std(ddof=1)} if len(means) > 1 else {}, list(weights @ errors.mean(axis=0))
-    return score_interval(Scored({"m": means.mean()}, spread, dict(enumerate(means)), replicates=replicates), "m")
-
-
-@pytest.mark.parametrize(("runs", "run_noise", "lowest", "highest"), [(1, 0.0, 0.93, 0.97), (3, 0.1, 0.93, 0.99)])
-def test_coverage_by_simulation(runs, run_noise, lowest, highest):
-    """Two methods with the same true error of 2, partly shared between them, on 1,000 test sets of 300 items."""
-    generator = np.random.default_rng(1)
-    weights = np.array([draw_counts("simulation", replicate, 300) for replicate in range(1000)]) / 300
-    covered, tied = [], []
-    for _ in range(1000):
-        shared = generator.exponential(size=300)
-        first, second = (
-            simulated(shared + generator.exponential(size=300) + generator.normal(0, run_noise, (runs, 1)), weights)
-            for _ in range(2)
-        )
-        covered.append(first.low <= 2 <= first.high)
-        tied.append((lower_differences([first, second]) <= 0).all())
-    print(f"{runs} runs: score {np.mean(covered):.3f}, difference {np.mean(tied):.3f}")
-    assert lowest <= np.mean(covered) <= highest and lowest <= np.mean(tied) <= highest
-
-
-@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.85])
-def test_exact_coverage_for_counts(rate):
-    findings = (Scored({"m": k / 54}, {}, {"": {}}, count=Count(k, 54)) for k in range(55))
-    intervals, chances = [score_interval(each, "m") for each in findings], binom.pmf(range(55), 54, rate)
-    covered = chances @ [interval.low <= rate <= interval.high for interval in intervals]
-    apart = lower_differences(intervals) > 0
-    tied = chances @ ~(apart | apart.T) @ chances
-    print(f"rate {rate}: score {covered:.3f}, difference {tied:.3f}")
-    assert 0.92 <= covered <= 0.98 and 0.92 <= tied <= 0.98
-
-
-@pytest.mark.parametrize("rows", [5, 16, 40])
-@pytest.mark.parametrize("step", [1e-9, pytest.param(0.5, marks=pytest.mark.slow)])
-def test_coverage_of_rank_ranges(rows, step):
-    """Methods whose true errors are `step` standard errors apart, on test sets of 300 skewed, partly shared errors."""
-    generator, boards = np.random.default_rng(2), 300
-    weights = np.array([draw_counts("simulation", replicate, 300) for replicate in range(1000)]) / 300
-    true_ranks, covered, widths = np.arange(1, rows + 1), [], []
-    for _ in range(boards):
-        errors = generator.exponential(size=300) + generator.exponential(size=(rows, 300))
-        errors += true_ranks[:, None] * step / 300**0.5
-        scores, margins = errors.mean(axis=1), Z * errors.std(axis=1) / 300**0.5
-        parts = zip(scores, margins, (errors @ weights.T).tolist(), strict=True)
-        is_worse = exceeds([Interval(x, x - margin, x + margin, 0, replicates) for x, margin, replicates in parts])
-        best, worst = 1 + is_worse.sum(axis=1), rows - is_worse.sum(axis=0)
-        covered.append((best <= true_ranks) & (true_ranks <= worst))
-        widths.append(np.mean(worst - best + 1))
-    by_row = np.mean(covered, axis=0)
-    print(f"{rows} rows, step {step}: all {by_row.mean():.3f}, best {by_row[0]:.3f}, width {np.mean(widths):.1f}")
-    assert by_row.mean() >= 0.95 and by_row[0] >= 0.95
-    assert step < 0.5 or rows < 40 or np.mean(widths) < rows / 2
 
 
 def test_the_ranges_the_marks_and_the_verdict_agree(toy):

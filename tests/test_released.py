@@ -1,4 +1,4 @@
-"""The two promises: programs and files of the first release keep working. fixtures/released says what is frozen."""
+"""The two promises: programs and files of every release keep working. Each fixture's README says what is frozen."""
 
 import io
 import json
@@ -9,15 +9,17 @@ import zipfile
 
 import pytest
 
+from builder.boards import load_boards
+from builder.records.repository import read_repository
 from scoring.kinds import BUILT_IN, find_kind
 from tests.boards import FIXTURES, REPOSITORY
 
 RELEASED = FIXTURES / "released"
-COMMIT = "502fd05"
+SECOND = FIXTURES / "released2"
 
 
-def frozen(name):
-    return json.loads((RELEASED / name).read_text())
+def frozen(name, folder=RELEASED):
+    return json.loads((folder / name).read_text())
 
 
 def assert_holds(now, then, where=""):
@@ -62,18 +64,64 @@ def test_the_script_prints_the_same(board):
     assert_holds(json.loads(printed), frozen("printed.json"))
 
 
-@pytest.mark.parametrize("later_revisions", [0, 1])
-def test_the_released_records_give_the_same_35_rows(tmp_path, cli, cache, monkeypatch, later_revisions):
-    command = ["git", "archive", "--format=zip", COMMIT, "protocols", "records"]
+def released_records(commit, folder, monkeypatch):
+    """The protocols and records of a commit, with no data and no torch in reach."""
+    command = ["git", "archive", "--format=zip", commit, "protocols", "records"]
     archive = subprocess.run(command, cwd=REPOSITORY, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history: run `git fetch --unshallow`")
     with zipfile.ZipFile(io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "old")
+        files.extractall(folder)
     monkeypatch.delenv("MATBOARD_MIRROR")
-    monkeypatch.setenv("MEIDNET_MLIP_PYTHON", str(tmp_path / "no torch"))
+    monkeypatch.setenv("MEIDNET_MLIP_PYTHON", str(folder / "no torch"))
+    return folder
+
+
+@pytest.mark.parametrize("later_revisions", [0, 1])
+def test_the_released_records_give_the_same_35_rows(tmp_path, cli, cache, monkeypatch, later_revisions):
+    released_records("502fd05", tmp_path / "old", monkeypatch)
     for kind in (type(find_kind(name)) for name in BUILT_IN):
         monkeypatch.setattr(kind, "revision", kind.revision + later_revisions)
     assert "35 verified" in cli("build", "--root", tmp_path / "old").out
     for key, row in frozen("real_rows.json").items():
         assert_holds(json.loads((tmp_path / f"old/site/api/{key}.json").read_text()), row, key)
+
+
+@pytest.fixture
+def second_board(tmp_path, monkeypatch, cache):
+    monkeypatch.syspath_prepend(SECOND / "package")
+    monkeypatch.setenv("PYTHONPATH", str(SECOND / "package"))
+    monkeypatch.chdir(shutil.copytree(SECOND / "board", tmp_path / "board"))
+    return tmp_path / "board"
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+def test_the_second_board_gives_the_same_json_and_columns(second_board, cli, has_data):
+    if has_data:
+        assert "No drift: every receipt was reproduced." in cli("verify", "--drift").out
+    else:
+        shutil.rmtree(second_board / "data")
+    assert cli("validate").code == cli("build").code == 0
+    site = second_board / "site"
+    for key, board in frozen("boards.json", SECOND).items():
+        for row in board["rows"]:
+            row["by_earlier_release"] = not has_data  # with the data, the row is scored again
+        assert_holds(json.loads((site / f"api/{key}.json").read_text()), board, key)
+    for key, headings in frozen("headings.json", SECOND).items():
+        assert (site / f"api/{key}.csv").read_text().startswith(headings + ",")
+    assert [
+        address for address in (SECOND / "addresses.txt").read_text().split() if not (site / address).exists()
+    ] == []
+
+
+def test_the_second_script_prints_the_same(second_board):
+    printed = subprocess.run([sys.executable, SECOND / "script.py"], capture_output=True, check=True).stdout
+    assert_holds(json.loads(printed), frozen("printed.json", SECOND))
+
+
+def test_the_second_releases_records_give_the_same_561_rows(tmp_path, cache, monkeypatch):
+    boards = load_boards(read_repository(released_records("16e3aad", tmp_path / "old", monkeypatch)))
+    verified = {board.key: [row for row in board.rows if row.state == "verified"] for board in boards}
+    rows = {key: {row.record.id: [row.rank, row.score] for row in own} for key, own in verified.items()}
+    assert sum(map(len, rows.values())) == 561
+    assert_holds(rows, frozen("real_rows.json", SECOND))

@@ -3,9 +3,8 @@ import json
 
 import pytest
 
-from builder.ranking.standings import all_boards
+from builder.boards import load_boards
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
 from runners import meidnet
 from tests.boards import REPOSITORY, TASK, DesignBoard, metric, perovskite, snapshot, write, write_csv
 
@@ -45,7 +44,7 @@ def root(tmp_path, materials, monkeypatch, cache):
 
 
 def scores(root):
-    rows = (row for board in all_boards(Verifier(read_repository(root), fetch=False)) for row in board.rows)
+    rows = (row for board in load_boards(read_repository(root)) for row in board.rows)
     return {(row.record.id, row.entry.task.id): row.score if row.state == "verified" else row.state for row in rows}
 
 

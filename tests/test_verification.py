@@ -4,15 +4,21 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
+from builder.boards import board_subjects
 from builder.records.repository import read_repository
-from builder.verification.verifier import Verifier
+from builder.verification.comparison import reproduces
+from builder.verification.inventory import Inventory
+from builder.verification.scheduler import compute_receipts
+from builder.verification.store import ReceiptStore
 from scoring.errors import UnavailableError
+from scoring.files import cache_folder
 from scoring.kinds.base import Options
 from scoring.kinds.property_prediction import PropertyPrediction
-from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, snapshot, write
+from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, snapshot, stored_receipt, write
 
 RECEIPT = f"records/_receipts/toy/a/{TASK}.json"
 OUTPUT = f"records/toy/a/{TASK}/predictions.csv"
@@ -151,8 +157,9 @@ def test_shards_split_the_work(toy, cli):
 def test_files_of_format_1_still_open_and_hold(tmp_path, cli, cache):
     """A whole board, kept as it was written. Never regenerate it: add a new fixture for a new format."""
     root = shutil.copytree(FIXTURES / "format1", tmp_path / "old")
-    verifier = Verifier(read_repository(root), fetch=False)
-    held = {verifier.path(subject) for subject in verifier.subjects() if verifier.committed_receipt(subject)}
+    repository = read_repository(root)
+    store, subjects = ReceiptStore(repository), Inventory(repository, fetch=False).subjects()
+    held = {store.path(subject) for subject in subjects if store.read(subject)}
     assert held == set(root.glob("records/_receipts/**/*.json")) and len(held) == 3
     assert cli("validate", "--root", root).code == cli("verify", "--root", root, "--drift").code == 0
 
@@ -178,16 +185,18 @@ def is_in_reach(subject):
 
 def test_the_committed_receipts_are_reproduced(real_data):
     """Those that need a potential, and nine in ten of the two largest datasets', are left to the slow test."""
-    verifier = Verifier(read_repository(REPOSITORY), fetch=False)
-    subjects = [subject for subject in verifier.subjects() if verifier.path(subject).exists()]
-    assert len(subjects) >= 15 and not any(map(verifier.is_due, subjects))
+    repository = read_repository(REPOSITORY)
+    inventory, store = Inventory(repository, fetch=False), ReceiptStore(repository)
+    subjects = [x for x in (*inventory.subjects(), *board_subjects(inventory, store)) if store.path(x).exists()]
+    assert {store.path(subject) for subject in subjects} == set(REPOSITORY.glob("records/_receipts/**/*.json"))
+    assert [subject.key for subject in subjects if store.is_due(subject)] == []
     imported = [subject for subject in subjects if subject.key.startswith(("jarvis/", "matbench/"))]
     skipped = {subject.key for number, subject in enumerate(imported) if number % 10}
     quick = [subject for subject in subjects if not subject.uses_potential() and subject.key not in skipped]
     quick = [subject for subject in quick if is_in_reach(subject)]  # a workflow may have fetched what the tests cannot
     assert len(quick) > 90
-    for subject in verifier.rescore_all(quick):
-        assert verifier.rescore(subject).reproduces(verifier.committed_receipt(subject)), subject.key
+    for subject, fresh in compute_receipts(quick, Options()):
+        assert reproduces(fresh, store.read(subject)), subject.key
 
 
 @pytest.mark.slow
@@ -199,3 +208,35 @@ def test_a_console_without_unicode_still_gets_the_report(toy):
     toy.add("a", 0.5, claims={"mae_y": -1})
     command, environment = [sys.executable, "-m", "matboard", "verify"], os.environ | {"PYTHONIOENCODING": "ascii"}
     assert b"claimed as \\u22121.000" in subprocess.run(command, env=environment, capture_output=True).stdout
+
+
+@pytest.mark.parametrize("kernel", ["Haswell", "Sandybridge", "Nehalem"])
+def test_a_receipt_reproduces_under_another_blas_kernel(real_data, kernel):
+    """A value of this row lies on the edge of a plot's bin, and the kernel decides on which side."""
+    script = (
+        "from tests.boards import *; from builder.verification.comparison import reproduces; import matboard;"
+        "from builder.verification.scheduler import compute_receipt;"
+        "fresh = compute_receipt(first_subject(REPOSITORY, 'composition-latents'), matboard.Options());"
+        "print(reproduces(fresh, stored_receipt(REPOSITORY, 'composition-latents')))"
+    )
+    environment = os.environ | {"OPENBLAS_CORETYPE": kernel}
+    result = subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY, env=environment, capture_output=True)
+    assert result.stdout.strip() == b"True", result.stderr
+
+
+def test_what_is_only_shown_never_makes_a_receipt_differ(toy, cli):
+    toy.add("a", 0.5)
+    cli("verify")
+    receipt = stored_receipt(toy.root, "a")
+    assert reproduces(replace(receipt, findings=replace(receipt.findings, plots=[])), receipt)
+    assert not reproduces(replace(receipt, findings=replace(receipt.findings, replicates=[0.6] * 1000)), receipt)
+
+
+def test_the_drift_summary_counts_what_was_not_checked(toy, cli, server):
+    server.routes["/p.csv"] = toy.predictions().encode()
+    cli("submit", "--url", f"{server.url}/p.csv", "--name", "far")
+    cli("verify")
+    shutil.rmtree(cache_folder())
+    server.routes["/p.csv"] = lambda handler: handler.answer(429, Retry_After=3600)
+    summary = cli("verify", "--drift", "far").out.splitlines()[-1]
+    assert summary == "No receipt was checked. Reproduced: 0. Drifted: 0. Not checked: 1."

@@ -1,0 +1,114 @@
+"""How often the intervals and the rank ranges hold the truth. docs/ranks.md quotes what these print."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from builder.ranking.differences import difference
+from builder.ranking.intervals import Interval, score_interval
+from builder.ranking.leaders import Result, rank
+from builder.verification.findings import Scored
+from scoring.protocols.model import Metric
+from scoring.uncertainty import Count, draw_counts
+
+ERROR = Metric("m", "Error", "lower", 3, "")
+ITEMS = 300
+WEIGHTS = np.array([draw_counts("simulation", replicate, ITEMS) for replicate in range(1000)]) / ITEMS
+slow = pytest.mark.slow
+
+
+def simulated(errors):
+    """The interval of a mean error, from a row of per-item errors for each run."""
+    means = errors.mean(axis=1)
+    spread = means.std(ddof=1) if len(means) > 1 else 0.0
+    replicates = (WEIGHTS @ errors.mean(axis=0)).tolist()
+    return Interval(means.mean(), len(means), spread, replicates, degrees_of_freedom=ITEMS - 1)
+
+
+def ranges(boards, make_errors, seed=2):
+    """Whether each row's range holds its true rank, as a mean over the boards, and the mean width of a range."""
+    generator, covered, widths = np.random.default_rng(seed), [], []
+    for _ in range(boards):
+        intervals = list(map(simulated, make_errors(generator)))
+        results = [Result(str(true), "", x.value, interval=x) for true, x in enumerate(intervals, 1)]
+        places = rank(results, ERROR).places
+        best, worst = np.array([places[result.id].rank_range for result in results]).T
+        true_ranks = np.arange(1, len(results) + 1)
+        covered.append((best <= true_ranks) & (true_ranks <= worst))
+        widths.append(np.mean(worst - best + 1))
+    return np.mean(covered, axis=0), np.mean(widths)
+
+
+@pytest.mark.parametrize(("runs", "run_noise", "lowest", "highest"), [(1, 0.0, 0.93, 0.97), (3, 0.1, 0.93, 0.99)])
+def test_scores_and_differences(runs, run_noise, lowest, highest):
+    """Two methods with the same true error of 2, partly shared between them, on 1,000 test sets."""
+    generator, covered, tied = np.random.default_rng(1), [], []
+    for _ in range(1000):
+        shared = generator.exponential(size=ITEMS)
+        first, second = (
+            simulated(shared + generator.exponential(size=ITEMS) + generator.normal(0, run_noise, (runs, 1)))
+            for _ in range(2)
+        )
+        covered.append(first.low <= 2 <= first.high)
+        gap = difference(first, second)
+        tied.append(gap.low <= 0 <= gap.high)
+    print(f"{runs} runs: score {np.mean(covered):.3f}, difference {np.mean(tied):.3f}")
+    assert lowest <= np.mean(covered) <= highest
+    assert lowest <= np.mean(tied) <= highest
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.5, 0.85])
+def test_counts_exactly(rate):
+    findings = (Scored({"m": k / 54}, {}, {"": {}}, count=Count(k, 54)) for k in range(55))
+    intervals, chances = [score_interval(each, "m") for each in findings], binom.pmf(range(55), 54, rate)
+    covered = chances @ [interval.low <= rate <= interval.high for interval in intervals]
+    gaps = [[difference(first, second) for second in intervals] for first in intervals]
+    tied = chances @ np.array([[gap.low <= 0 <= gap.high for gap in row] for row in gaps]) @ chances
+    print(f"rate {rate}: score {covered:.3f}, difference {tied:.3f}")
+    assert 0.92 <= covered <= 0.98
+    assert 0.92 <= tied <= 0.98
+
+
+@pytest.mark.parametrize("rows", [5, pytest.param(16, marks=slow), pytest.param(40, marks=slow)])
+@pytest.mark.parametrize("step", [1e-9, pytest.param(0.5, marks=slow)])
+def test_ranges_of_single_runs(rows, step):
+    """Methods whose true errors are `step` standard errors apart."""
+
+    def errors(generator):
+        steps = np.arange(rows)[:, None] * step / ITEMS**0.5
+        return (generator.exponential(size=ITEMS) + generator.exponential(size=(rows, ITEMS)) + steps)[:, None]
+
+    covered, width = ranges(300, errors)
+    print(f"{rows} rows, step {step}: best {covered[0]:.3f}, all {covered.mean():.3f}, width {width:.1f}")
+    assert covered[0] >= 0.95
+    assert covered.mean() >= 0.95
+    if step == 0.5 and rows == 40:
+        assert width < rows / 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "runs"),
+    [(16, 2), *(pytest.param(*case, marks=slow) for case in ((16, 3), (16, 5), (40, 2), (40, 3), (40, 5)))],
+)
+def test_ranges_among_rivals_with_few_runs(rows, runs):
+    """A deterministic best row among equal rivals, whose seeds scatter ten times as much as the test set."""
+
+    def errors(generator):
+        own = generator.exponential(size=ITEMS) + generator.exponential(size=(rows, ITEMS))
+        return [own[:1], *(row + generator.normal(0, 10 * (2 / ITEMS) ** 0.5, (runs, 1)) for row in own[1:])]
+
+    covered, _ = ranges(300, errors)
+    print(f"{rows} rows of {runs} runs: best {covered[0]:.3f}, all {covered.mean():.3f}")
+    assert covered[0] >= 0.95
+    assert covered.mean() >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("rows", "sigma"), [(16, 1.5), pytest.param(16, 1, marks=slow), pytest.param(40, 1.5, marks=slow)]
+)
+def test_ranges_with_skewed_errors(rows, sigma):
+    """Equal methods whose errors are log-normal, so that a few items make much of each score."""
+    covered, _ = ranges(300, lambda generator: generator.lognormal(0, sigma, (rows, 1, ITEMS)))
+    print(f"{rows} rows, sigma {sigma}: best {covered[0]:.3f}, all {covered.mean():.3f}")
+    assert covered[0] >= 0.95
+    assert covered.mean() >= 0.95

@@ -1,0 +1,115 @@
+"""No command loses a file or a change, whether it is killed, repeated or run beside another."""
+
+import errno
+import json
+import subprocess
+import sys
+
+import pytest
+
+from builder.records.locking import locked
+from builder.starter import journal, repository
+from scoring import files
+from tests import test_pull_requests
+from tests.boards import commit, git, snapshot, write, write_csv
+
+clone = test_pull_requests.clone
+
+
+@pytest.mark.parametrize("built_by", ["this release", "an earlier one"])
+def test_a_rebuild_keeps_what_it_did_not_build(toy, cli, built_by):
+    site = toy.root / "site"
+    toy.add("gone", 0.5)
+    cli("build")
+    if built_by == "an earlier one":
+        write(site / ".matboard-site", "")
+    git(site, "init")
+    write(site / "CNAME", "board.example.org")
+    before = snapshot(site / ".git")
+    (toy.root / "records/toy/gone.json").unlink()
+    toy.add("new", 0.5)
+    assert cli("build").code == 0
+    assert (site / "CNAME").read_text() == "board.example.org"
+    assert snapshot(site / ".git") == before
+    assert git(site, "rev-parse", "--git-dir") == ".git"
+    assert [path.name for path in (site / "methods").iterdir()] == ["new"]
+
+
+def test_an_id_that_ends_as_a_file_is_refused_and_stops_no_sync(clone, cli, tmp_path):
+    outputs = write(tmp_path / "p.csv", clone.predictions())
+    assert "ends as a record's file does" in cli("submit", "--outputs", outputs, "--name", "m", "--id", "mine.json").err
+    clone.add("mine.json", 0.5)
+    assert cli("check", "--base", "main").code == 1
+    commit(clone.root)
+    git(clone.root, "switch", "main")
+    git(clone.root, "merge", "change")
+    git(clone.root, "push", "origin", "main")
+    assert cli("sync").code == cli("sync").code == 0
+    assert clone.has_receipt("mine.json")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["edit", "a", "--description", "Edited."],
+        ["withdraw", "a", "--reason", "A leak."],
+        ["build"],
+        ["verify"],
+        ["new-dataset", "../table.csv", "--target", "y", "--secret", "../labels"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_command_waits_for_the_one_that_is_writing(toy, command):
+    path = toy.add("a", 0.5)
+    write_csv(toy.root.parent / "table.csv", [{"y": number} for number in range(200)])
+    with locked(toy.root):
+        before = snapshot(toy.root.parent)
+        process = subprocess.Popen([sys.executable, "-m", "matboard", *command], stderr=subprocess.PIPE, text=True)
+        assert "Waiting for another command" in process.stderr.readline()
+        assert snapshot(toy.root.parent) == before
+        write(path, json.dumps(json.loads(path.read_text()) | {"notes": "Written meanwhile."}))
+    process.communicate()
+    assert process.returncode == 0
+    assert json.loads(path.read_text())["notes"] == "Written meanwhile."
+
+
+def failing_copy(after, error):
+    copies = []
+
+    def copy(source, target):
+        if len(copies) == after:
+            raise error
+        copies.append(files.copy_file(source, target))
+
+    return copy
+
+
+@pytest.mark.parametrize("after", [0, 2, 5])
+@pytest.mark.parametrize("end", ["full disk", "kill"])
+def test_new_dataset_can_be_run_again(toy, cli, monkeypatch, after, end):
+    table = write_csv(toy.root.parent / "table.csv", [{"y": number} for number in range(200)])
+    command = ["new-dataset", table, "--target", "y", "--secret", toy.root.parent / "labels"]
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "copy_file", failing_copy(after, OSError(errno.ENOSPC, "No space left on device")))
+        if end == "kill":  # nothing is cleaned up
+            patch.setattr(journal, "undo_unfinished", lambda _: None)
+        assert cli(*command).code == 1
+    assert cli(*command).code == 0
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(toy.root.parent / "labels"))
+    assert "verified  table/" in cli("verify").out
+    labels = snapshot(toy.root.parent / "labels")
+    assert cli(*command).code == 1
+    assert snapshot(toy.root.parent / "labels") == labels
+
+
+def test_init_can_be_run_again(tmp_path, cli, cache, monkeypatch):
+    def copy(source, target):
+        if target.name == "predictions.csv":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        files.copy_file(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(repository, "copy_file", copy)
+        assert cli("init", tmp_path / "board").code == 1
+    assert cli("init", tmp_path / "board").code == 0
+    assert cli("verify", "--root", tmp_path / "board").out.count("verified  demo/") == 2
