@@ -1,5 +1,6 @@
 """A task's data, as DataFrames."""
 
+import logging
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
-from scoring.errors import InputError, quoted, suggestion
+from scoring.data.structures import pinned_crystals
+from scoring.errors import InputError, UnavailableError, quoted, suggestion
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import HasOwnSplits
 from scoring.kinds.splits import split_columns
@@ -15,6 +17,7 @@ from scoring.kinds.splits import split_columns
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+log = logging.getLogger(__name__)
 Folder = str | PathLike[str] | None
 
 
@@ -39,7 +42,10 @@ class LoadedTask:
         return self._data.split_names()
 
     def frame(self, split: str | None = None, *, structures: bool | None = None) -> "DataFrame":
-        """A split, by default the scored one. It has the column `structure` where the data has structures."""
+        """A split, by default the scored one. It has the column `structure` where the task has structures.
+
+        If they lie in a file of their own, that is fetched unless `structures` is false.
+        """
         import pandas as pd
 
         split = split or self._task.test_split
@@ -49,7 +55,7 @@ class LoadedTask:
         kind = find_kind(self._task.kind)
         columns = self._frames(kind, split) if isinstance(kind, HasOwnSplits) else self._table(split, structures)
         if structures and "structure" not in columns:
-            raise InputError(f"This data has no structures. {self._where_structures_are()}")
+            raise InputError(self._why_no_structures())
         hidden = self.properties if self._task.is_secret and split == self._task.test_split else []
         return pd.DataFrame({key: pd.Series(cells) for key, cells in columns.items() if key not in hidden})
 
@@ -68,7 +74,23 @@ class LoadedTask:
             from scoring.readers.structures import parse_structure
 
             columns["structure"] = [parse_structure(text, key) for key, text in zip(columns["id"], cifs, strict=True)]
+        elif self._task.structure_files and structures is not False:
+            try:
+                columns = self._with_pinned_structures(columns)
+            except UnavailableError as error:
+                if structures:
+                    raise
+                log.warning("%s\nThe frame has none. Pass structures=False to do without this warning.", error)
         return columns
+
+    def _with_pinned_structures(self, columns: dict[str, Any]) -> dict[str, Any]:
+        from matboard._structure_column import StructureArray
+
+        pinned = pinned_crystals(self._data)
+        crystals = [pinned[key] for key in columns["id"]]
+        formulas = {} if "formula" in columns else {"formula": [crystal.cell.formula for crystal in crystals]}
+        settings = {key: [crystal.settings[key] for crystal in crystals] for key in crystals[0].settings}
+        return columns | formulas | {"structure": StructureArray([crystal.cell for crystal in crystals])} | settings
 
     def _frames(self, kind: HasOwnSplits, split: str) -> dict[str, Any]:
         from pymatgen.io.ase import AseAtomsAdaptor
@@ -90,13 +112,17 @@ class LoadedTask:
             ],
         } | {key: [x.values[key].squeeze()[()] if key in x.values else None for x in frames] for key in targets}
 
-    def _where_structures_are(self) -> str:
+    def _why_no_structures(self) -> str:
+        if self._task.input == "composition":
+            return f"The task {self._task.id} has only compositions, and no structures."
         card = self._data.protocol.card
-        return card.role or f"See its source: {card.source or card.citation or 'the maintainers of the board'}"
+        where = card.role or f"See its source: {card.source or card.citation or 'the maintainers of the board'}"
+        return f"This data has no structures. {where}"
 
     def __repr__(self) -> str:
         task, protocol = self._task, self._data.protocol
         division = f"folds in the column {task.folds!r}" if task.folds else f"the splits {', '.join(self.splits)}"
         lines = [f"{protocol.card.name}: {task.name} ({protocol.version}/{task.id})", task.summary, protocol.card.role]
+        lines.append(self._why_no_structures() if task.input == "composition" else "")
         lines.append(f"Labels: {', '.join(self.properties)}. Ranked by {task.headline.id}, with {division}.")
         return "\n".join(filter(None, lines))

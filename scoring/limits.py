@@ -4,6 +4,7 @@ MB = 2**20
 
 FILE_BYTES = 256 * MB  # any one file, also after decompression
 ARRAY_BYTES = 1024 * MB  # a .npz file, in place of that
+STRUCTURES_BYTES = 2048 * MB  # a dataset's file of structures, unpacked
 REPOSITORY_FILE_BYTES = 10 * MB  # an output kept in the repository
 REMOTE_BYTES = 1024 * MB  # all files of one remote location, also after unpacking
 DOWNLOAD_SECONDS = 900

@@ -48,6 +48,11 @@ class Sample:
     def degrees_of_freedom(self) -> int:
         return len(self.ids) - 1
 
+    def value(self) -> float:
+        """The score on the items as they are. It is NaN if they leave it undefined."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(self._scored(np.ones((1, len(self.ids))))[0])
+
     def replicates(self, seed: int) -> np.ndarray:
         """The score on each resample. Where one leaves it undefined, the score on the whole sample stands in."""
         size = len(self.ids)
@@ -55,7 +60,7 @@ class Sample:
         with np.errstate(divide="ignore", invalid="ignore"):
             chunks = _resamples(key, size)
             scores = np.concatenate([self._scored(counts[:, columns].astype(float)) for counts in chunks])
-            return np.where(np.isfinite(scores), scores, self._scored(np.ones((1, size))))
+            return np.where(np.isfinite(scores), scores, self.value())
 
     def _scored(self, weights: np.ndarray) -> np.ndarray:
         contract = (

@@ -41,6 +41,11 @@ SOURCES += [
     for file in pinned_files(record)
     if file.sha256 and record.source
 ]
+# Of the files of structures, the tests read the two smallest.
+SOURCES += [
+    Source(task, (read_catalogue(REPOSITORY).find(dataset).task(task).structure_files[0].location,))
+    for dataset, task in (("matbench", "phonons"), ("phonondb-kappa", "kappa"))
+]
 LOCAL_COPIES = [find_local(locations) for locations in {source.locations for source in SOURCES}]
 # Tests look at these records' pending rows, which must stay so after a workflow has committed their receipts.
 SHOWN_AS_PENDING = ("matbench/coGN", "perov5/meidnet-2k")

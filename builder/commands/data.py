@@ -1,7 +1,11 @@
 """`matboard data`"""
 
+import filecmp
 import logging
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from builder.records.model import Record, pinned_files
@@ -9,10 +13,13 @@ from builder.records.repository import read_repository
 from scoring.catalogue.lookup import default_root, find_protocol
 from scoring.data.dataset import Dataset
 from scoring.data.sources import find_local, obtain
+from scoring.data.structures import Crystals, pinned_crystals
 from scoring.errors import InputError, MatboardError, UnavailableError, UsageError
 from scoring.files import replacing
 from scoring.kinds.splits import exported
+from scoring.progress import counted
 from scoring.protocols.model import Protocol
+from scoring.readers.tables import format_table
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +28,20 @@ def run(arguments: Namespace) -> int:
     repository = read_repository(default_root(arguments.root))
     if arguments.dataset:
         protocols = [find_protocol(arguments.dataset, arguments.root)]
-    elif arguments.export:
-        raise UsageError("--export needs a dataset, as in: matboard data DATASET --export DIR")
+    elif arguments.export or arguments.task:
+        raise UsageError("--export and --task need a dataset, as in: matboard data DATASET --export DIR")
     else:
         protocols = list(repository.catalogue.protocols.values())
     missing = []
     for protocol in protocols:
+        if arguments.task:
+            protocol = replace(protocol, tasks={key: protocol.task(key) for key in arguments.task})
         print(protocol.version)
         missing += _list_data(protocol, fetch=arguments.fetch or bool(arguments.export))
         records = [record for record in repository.records if record.protocol == protocol.version]
         _list_outputs(records, fetch=arguments.fetch)
         if arguments.export:
-            _export(protocol, arguments.export)
+            _export(protocol, arguments.export, with_structures=not arguments.no_structures)
     if missing and arguments.fetch:
         raise UnavailableError(
             *(f"{place} is missing, and has no address to fetch. Put it there." for place in missing)
@@ -75,7 +84,7 @@ def _list_outputs(records: list[Record], *, fetch: bool) -> None:
         print(f"  pinned outputs here: {sum(bool(find_local([x])) for x in outputs)} of {len(outputs)}")
 
 
-def _export(protocol: Protocol, folder: Path) -> None:
+def _export(protocol: Protocol, folder: Path, *, with_structures: bool) -> None:
     """The protocol's own data goes into the folder, and that of a task with its own into a subfolder."""
     shared = [task for task in protocol.tasks.values() if task.layout == protocol.layout]
     scored = {task.test_split: task for task in shared[::-1]}
@@ -83,7 +92,35 @@ def _export(protocol: Protocol, folder: Path) -> None:
     places += [(task, folder / task.id) for task in protocol.tasks.values() if task.layout != protocol.layout]
     for task, place in places:
         for name, content in exported(task, Dataset(protocol, task)).items():
-            if (target := place / name).exists() and target.read_bytes() != content:
-                raise InputError(f"{target} exists, with other content. Remove it, or export to another folder.")
-            with replacing(target) as partial:
-                partial.write_bytes(content)
+            with _new_file(place / name) as path:
+                path.write_bytes(content)
+    for task in protocol.tasks.values():
+        if task.input == "composition":
+            log.info("%s has only compositions.", task.id)
+        elif task.structure_files and with_structures:
+            place = folder if len(shared) == 1 and task in shared else folder / task.id
+            try:
+                _export_structures(pinned_crystals(Dataset(protocol, task).public()), place)
+            except UnavailableError as error:
+                log.warning("%s", error)
+
+
+def _export_structures(crystals: Crystals, folder: Path) -> None:
+    from ase.io import write
+
+    with _new_file(folder / "structures.extxyz") as path, path.open("w", encoding="utf-8") as file:
+        for key, crystal in counted("Writing structures", crystals.items()):
+            atoms = crystal.cell.atoms()
+            atoms.info = {"id": key} | {name: value for name, value in crystal.settings.items() if value is not None}
+            write(file, atoms, format="extxyz")
+    with _new_file(folder / "formulas.csv") as path:
+        formulas = {"id": list(crystals), "formula": [crystal.cell.formula for crystal in crystals.values()]}
+        path.write_bytes(format_table(formulas).encode())
+
+
+@contextmanager
+def _new_file(target: Path) -> Iterator[Path]:
+    with replacing(target) as partial:
+        yield partial
+        if target.exists() and not filecmp.cmp(partial, target, shallow=False):
+            raise InputError(f"{target} exists, with other content. Remove it, or export to another folder.")

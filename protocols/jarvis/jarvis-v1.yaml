@@ -8,8 +8,8 @@ citation: Choudhary et al., npj Comput. Mater. 10, 93 (2024).
 licence: NIST's terms of use
 split: One fixed split for each task, as JARVIS-Leaderboard gives it.
 role: >-
-  The pinned files hold ids and labels. The structures come with the Python package `jarvis-tools`. A task shows no
-  unit where its source confirms none. QM9 is left out: its ids lost their leading zeros upstream, so the published
+  The tasks on JARVIS-DFT pin its structures. Those of the others come with the Python package `jarvis-tools`. A task
+  shows no unit where its source confirms none. QM9 is left out: its ids lost their leading zeros upstream, so the published
   scores cover 2,729 of its 10,829 molecules.
 doi: 10.1038/s41524-024-01259-w
 bibtex: |
@@ -34,6 +34,17 @@ protocol:
     tags: [transport]
     properties:
       value: {name: electron mass, unit: mₑ}
+    structures:
+    - &dump_2021
+      url: https://ndownloader.figshare.com/files/29204826
+      sha256: 03e5af365067117d97c73b83fc74b86f79cdba4cc592b346f5aa2209a24c3925
+      format: jarvis_dft
+      label: avg_elec_mass
+    - &dump_2022
+      url: https://ndownloader.figshare.com/files/38521619
+      sha256: d4c64660e9e1fa45c82bd8868a96ec10162195eed69636445972c05550d8d0d6
+      format: jarvis_dft
+      label: avg_elec_mass
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -49,6 +60,7 @@ protocol:
     tags: [transport]
     properties:
       value: {name: hole mass, unit: mₑ}
+    structures: [{<<: *dump_2021, label: avg_hole_mass}, {<<: *dump_2022, label: avg_hole_mass}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -63,6 +75,7 @@ protocol:
     tags: [mechanical]
     properties:
       value: {name: bulk modulus, unit: GPa}
+    structures: [{<<: *dump_2021, label: bulk_modulus_kv}, {<<: *dump_2022, label: bulk_modulus_kv}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -111,6 +124,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: dfpt_piezo_max_dielectric}, {<<: *dump_2022, label: dfpt_piezo_max_dielectric}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -126,6 +140,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: piezoelectric coefficient}
+    structures: [{<<: *dump_2021, label: dfpt_piezo_max_dij}, {<<: *dump_2022, label: dfpt_piezo_max_dij}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -142,6 +157,7 @@ protocol:
     tags: [stability]
     properties:
       value: {name: energy above the hull, unit: eV/atom}
+    structures: [{<<: *dump_2021, label: ehull}, {<<: *dump_2022, label: ehull}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -158,6 +174,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: epsx}, {<<: *dump_2022, label: epsx}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -174,6 +191,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: epsy}, {<<: *dump_2022, label: epsy}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -190,6 +208,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: epsz}, {<<: *dump_2022, label: epsz}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -206,6 +225,7 @@ protocol:
     tags: [stability]
     properties:
       value: {name: exfoliation energy, unit: meV/atom}
+    structures: [{<<: *dump_2021, label: exfoliation_energy}, {<<: *dump_2022, label: exfoliation_energy}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -220,6 +240,7 @@ protocol:
     tags: [stability]
     properties:
       value: {name: formation energy, unit: eV/atom}
+    structures: [{<<: *dump_2021, label: formation_energy_peratom}, {<<: *dump_2022, label: formation_energy_peratom}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -235,6 +256,7 @@ protocol:
     tags: [magnetic]
     properties:
       value: {name: magnetic moment, unit: μB}
+    structures: [{<<: *dump_2021, label: magmom_oszicar}, {<<: *dump_2022, label: magmom_oszicar}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -250,6 +272,7 @@ protocol:
     tags: [electronic]
     properties:
       value: {name: electric field gradient, unit: 10²¹ V/m²}
+    structures: [{<<: *dump_2021, label: max_efg}, {<<: *dump_2022, label: max_efg}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -266,6 +289,7 @@ protocol:
     tags: [band gap]
     properties:
       value: {name: band gap, unit: eV}
+    structures: [{<<: *dump_2021, label: mbj_bandgap}, {<<: *dump_2022, label: mbj_bandgap}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -282,6 +306,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: mepsx}, {<<: *dump_2022, label: mepsx}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -298,6 +323,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: mepsy}, {<<: *dump_2022, label: mepsy}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -314,6 +340,7 @@ protocol:
     tags: [dielectric]
     properties:
       value: {name: dielectric constant}
+    structures: [{<<: *dump_2021, label: mepsz}, {<<: *dump_2022, label: mepsz}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -329,6 +356,7 @@ protocol:
     tags: [transport]
     properties:
       value: {name: Seebeck coefficient, unit: μV/K}
+    structures: [{<<: *dump_2021, label: n-Seebeck}, {<<: *dump_2022, label: n-Seebeck}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -345,6 +373,7 @@ protocol:
     tags: [transport]
     properties:
       value: {name: power factor, unit: μW/(m K²)}
+    structures: [{<<: *dump_2021, label: n-powerfact}, {<<: *dump_2022, label: n-powerfact}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -360,6 +389,7 @@ protocol:
     tags: [band gap]
     properties:
       value: {name: band gap, unit: eV}
+    structures: [{<<: *dump_2021, label: optb88vdw_bandgap}, {<<: *dump_2022, label: optb88vdw_bandgap}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -375,6 +405,7 @@ protocol:
     tags: [stability]
     properties:
       value: {name: total energy, unit: eV/atom}
+    structures: [{<<: *dump_2021, label: optb88vdw_total_energy}, {<<: *dump_2022, label: optb88vdw_total_energy}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -390,6 +421,7 @@ protocol:
     tags: [thermal]
     properties:
       value: {name: heat capacity}
+    structures: [{<<: *dump_2021, label: null}, {<<: *dump_2022, label: null}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -404,6 +436,7 @@ protocol:
     tags: [mechanical]
     properties:
       value: {name: shear modulus, unit: GPa}
+    structures: [{<<: *dump_2021, label: shear_modulus_gv}, {<<: *dump_2022, label: shear_modulus_gv}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -420,6 +453,7 @@ protocol:
     tags: [electronic]
     properties:
       value: {name: SLME, unit: '%'}
+    structures: [{<<: *dump_2021, label: slme}, {<<: *dump_2022, label: slme}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -436,6 +470,7 @@ protocol:
     tags: [electronic]
     properties:
       value: {name: spillage}
+    structures: [{<<: *dump_2021, label: spillage}, {<<: *dump_2022, label: spillage}]
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -496,6 +531,7 @@ protocol:
     tags: [stability]
     properties:
       value: {name: formation energy}
+    input: composition
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -511,6 +547,7 @@ protocol:
     tags: [transport]
     properties:
       value: {name: critical temperature, unit: K}
+    input: composition
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:

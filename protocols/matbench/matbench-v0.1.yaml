@@ -8,8 +8,6 @@ source: https://github.com/materialsproject/matbench
 citation: Dunn et al., npj Comput. Mater. 6, 138 (2020).
 licence: MIT
 split: Five folds for each task, as Matbench draws them. A score is the mean over the folds.
-role: >-
-  The pinned files hold compositions and labels. The structures come with the Python packages `matbench` and `matminer`.
 doi: 10.1038/s41524-020-00406-3
 bibtex: |
   @article{dunn2020matbench,
@@ -40,6 +38,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_dielectric.json.gz
+      sha256: 83befa09bc2ec2f4b6143afc413157827a90e5e2e42c1eb507ccfa01bf26a1d6
+      format: pandas_split
+      label: n
     metrics: [mae_n, rmse_n, max_error_n, n_evaluated]
     sources:
       all:
@@ -57,6 +60,7 @@ protocol:
       gap_expt: {name: band gap, column: gap expt, unit: eV}
     split: all
     settings: {folds: fold}
+    input: composition
     metrics: [mae_gap_expt, rmse_gap_expt, max_error_gap_expt, n_evaluated]
     sources:
       all:
@@ -76,6 +80,7 @@ protocol:
       is_metal: {name: metal}
     split: all
     settings: {folds: fold}
+    input: composition
     metrics: [balanced_accuracy_is_metal, accuracy_is_metal, f1_is_metal, roc_auc_is_metal, n_evaluated]
     sources:
       all:
@@ -95,6 +100,7 @@ protocol:
       gfa: {name: glass former}
     split: all
     settings: {folds: fold}
+    input: composition
     metrics: [balanced_accuracy_gfa, accuracy_gfa, f1_gfa, roc_auc_gfa, n_evaluated]
     sources:
       all:
@@ -116,6 +122,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_jdft2d.json.gz
+      sha256: 26057dc4524e193e32abffb296ce819b58b6e11d1278cae329a2f97817a4eddf
+      format: pandas_split
+      label: exfoliation_en
     metrics: [mae_exfoliation_en, rmse_exfoliation_en, max_error_exfoliation_en, n_evaluated]
     sources:
       all:
@@ -137,6 +148,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_log_gvrh.json.gz
+      sha256: 098af941f4c663270f1fe21abf20ffad6fb85ecbfcba5786ceac03983ac29da7
+      format: pandas_split
+      label: log10(G_VRH)
     metrics: [mae_log10_G_VRH, rmse_log10_G_VRH, max_error_log10_G_VRH, n_evaluated]
     sources:
       all:
@@ -158,6 +174,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_log_kvrh.json.gz
+      sha256: 44b113ddb7e23aa18731a62c74afa7e5aa654199e0db5f951c8248a00955c9cd
+      format: pandas_split
+      label: log10(K_VRH)
     metrics: [mae_log10_K_VRH, rmse_log10_K_VRH, max_error_log10_K_VRH, n_evaluated]
     sources:
       all:
@@ -178,6 +199,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_mp_e_form.json.gz
+      sha256: dedcb1d4ba2e3e50dbdd45ba5bc647a00e9c2bcf8f8bf556dc8e92caa39eb21f
+      format: pandas_split
+      label: e_form
     metrics: [mae_e_form, rmse_e_form, max_error_e_form, n_evaluated]
     sources:
       all:
@@ -198,6 +224,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_mp_gap.json.gz
+      sha256: 58b65746bd88329986ed66031a2ac1369c7c522f7bc9f9081528e07097c2c057
+      format: pandas_split
+      label: gap pbe
     metrics: [mae_gap_pbe, rmse_gap_pbe, max_error_gap_pbe, n_evaluated]
     sources:
       all:
@@ -222,6 +253,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_mp_is_metal.json.gz
+      sha256: 9a028ed5750a4c76ca36e9f3c8d48fe0bf3fb21b76ec2289e58ae7048d527919
+      format: pandas_split
+      label: is_metal
     metrics: [balanced_accuracy_is_metal, accuracy_is_metal, f1_is_metal, roc_auc_is_metal, n_evaluated]
     sources:
       all:
@@ -241,6 +277,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_perovskites.json.gz
+      sha256: 4641e2417f8ec8b50096d2230864468dfa08278dc9d257c327f65d0305278483
+      format: pandas_split
+      label: e_form
     metrics: [mae_e_form, rmse_e_form, max_error_e_form, n_evaluated]
     sources:
       all:
@@ -262,6 +303,11 @@ protocol:
       folds: fold
       groups: [crys_sys]
     group_names: {crys_sys: crystal system}
+    structures:
+    - url: https://ml.materialsproject.org/projects/matbench_phonons.json.gz
+      sha256: 4db551f21ec5f577e6202725f10e34dfc509aa7df3a6bdaac497da7f6dbbb9b3
+      format: pandas_split
+      label: last phdos peak
     metrics: [mae_last_phdos_peak, rmse_last_phdos_peak, max_error_last_phdos_peak, n_evaluated]
     sources:
       all:
@@ -278,6 +324,7 @@ protocol:
       yield_strength: {name: yield strength, column: yield strength, unit: MPa}
     split: all
     settings: {folds: fold}
+    input: composition
     metrics: [mae_yield_strength, rmse_yield_strength, max_error_yield_strength, n_evaluated]
     sources:
       all:

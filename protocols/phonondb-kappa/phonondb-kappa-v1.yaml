@@ -29,6 +29,8 @@ protocol:
       This board ranks by SRE, the symmetric relative error of the whole conductivity. Matbench Discovery ranks by
       SRME, which is resolved by phonon mode and needs files that are not pinned here, so the two orders differ. A
       failed calculation scores 2, the worst value. No row declares whether its training data held these crystals.
+      The labels are for 300 K. The pinned structures come with each crystal's supercells and q-mesh, and
+      [k_SRME](https://github.com/MPA2suite/k_SRME) has the rest of the calculation.
     tags: [thermal]
     properties:
       kappa: {name: κ, column: kappa_dft, unit: W/(m K)}
@@ -36,4 +38,10 @@ protocol:
       failed_predictions: worst
       groups: [spg_nums]
     group_names: {spg_nums: space group}
+    structures:
+    - url: https://raw.githubusercontent.com/MPA2suite/k_SRME/0269a946a1e4c53552b060a92b98df94e039fd80/data/phononDB-PBE-structures.extxyz
+      sha256: 63e012fdafc61702ab22cdbda7e9c0603f57f54c2e464666585a9159e0ce5b38
+      format: extxyz
+      id_key: mp_id
+      settings: [primitive_matrix, fc2_supercell, fc3_supercell, q_mesh]
     metrics: [sre_kappa, n_failed, n_evaluated]

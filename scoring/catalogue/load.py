@@ -16,7 +16,7 @@ from scoring.kinds import find_kind
 from scoring.kinds.abilities import PreparesSettings, declared_sources
 from scoring.kinds.base import TaskKind, settings_schema
 from scoring.kinds.items import ItemSettings, over_folds
-from scoring.protocols.data import SPLITS, Folds, Layout, Location, Property, Source, local_split
+from scoring.protocols.data import SPLITS, Folds, Layout, Location, Property, Source, StructureFile, local_split
 from scoring.protocols.model import Card, Metric, Protocol, Task
 from scoring.readers.documents import SUFFIXES, place, read_document
 from scoring.readers.schemas import schema_problems
@@ -139,6 +139,11 @@ def _drafted(entry: dict[str, Any], protocol: Protocol, kind: TaskKind) -> Task:
         written_settings=settings,
         labels={key: replace(label, type=label.type or kind.label_type) for key, label in labels.items()},
         layout=layout,
+        input=entry.get("input", "structure" if "structures" in entry else ""),
+        structure_files=tuple(
+            StructureFile(Location(**_fields_of(Location, file)), **_fields_of(StructureFile, file))
+            for file in entry.get("structures", ())
+        ),
     )
 
 

@@ -8,6 +8,8 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from scoring.data.dataset import Dataset
 from scoring.jobs import Workers
 from scoring.plots import Plot
@@ -87,9 +89,10 @@ class Scores:
     reports: Mapping[str, str] = field(default_factory=dict)  # files for `score` to write beside its input
     libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
     fingerprint: str = ""  # the same for outputs whose scored content is the same; see `fingerprints`
+    on_items: Callable[[np.ndarray], Sample] | None = None  # the headline's sample on these rows of the test split
 
     def to_frame(self) -> "DataFrame":
-        """The items: id, formula, label, prediction and error, with `property` if there are several.
+        """The items: id, formula, label, prediction, error and any probability, with `property` if there are several.
 
         The error of a class is 1 where it is wrong.
         """
@@ -108,6 +111,7 @@ class Scores:
                 "prediction": prediction,
                 "error": error,
             }
+            columns |= {"probability": items[f"probability_{key}"]} if f"probability_{key}" in items else {}
             frames.append(items.reindex(columns=["id", "formula"]).assign(**columns))
         return pd.concat(frames, ignore_index=True)
 

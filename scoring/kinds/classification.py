@@ -107,7 +107,8 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems
         return replace(
             item_scores(task, test, joined(each.statistics for each in predicted)),
             items=compared(test, {x.label.id: (x.named(x.reference), x.named(x.values)) for x in predicted})
-            | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted},
+            | {f"correct_{x.label.id}": (x.values == x.reference).tolist() for x in predicted}
+            | {f"probability_{x.label.id}": x.probabilities.tolist() for x in predicted if x.probabilities is not None},
             plots=[_confusion(each) for each in predicted if len(each.classes.names) <= MOST_DRAWN_CLASSES],
             warnings=[text for each in predicted for text in _warnings(each)],
             fingerprint=fingerprints.of_arrays(*(array for each in predicted for array in each.scored)),

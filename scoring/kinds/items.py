@@ -102,7 +102,12 @@ def item_scores(
     breakdowns = {task.folds: by_fold} if task.folds else {}
     for column in task.groups:
         breakdowns[column] = {name: evaluated(rows) for name, rows in _parts(split, column).items()}
-    return Scores(metrics, items or {}, _sample(task, split, statistics, folds), breakdowns=defined(breakdowns))
+
+    def on_items(rows: np.ndarray) -> Sample:
+        return Sample([split.ids[row] for row in rows.tolist()], statistics(rows)[task.headline.id])
+
+    sample = _sample(task, split, statistics, folds)
+    return Scores(metrics, items or {}, sample, breakdowns=defined(breakdowns), on_items=on_items if sample else None)
 
 
 def _sample(task: Task, split: Split, statistics: Statistics, folds: Mapping[str, np.ndarray]) -> Sample | None:
@@ -115,9 +120,7 @@ def _sample(task: Task, split: Split, statistics: Statistics, folds: Mapping[str
         return samples[0]
     if min(len(sample.ids) for sample in samples) < min(len(samples), SMALL_FOLD):
         # So few items show too little of their variation, and one shows none. The folds themselves are resampled.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = [sample.statistic(np.ones((1, len(sample.ids))))[0] for sample in samples]
-        return Sample.mean(list(folds), np.array(scores))
+        return Sample.mean(list(folds), np.array([sample.value() for sample in samples]))
     return FoldedSample.of(samples)
 
 

@@ -53,6 +53,17 @@ class Source:
 
 
 @dataclass(frozen=True)
+class StructureFile:
+    """The structures of a task's items, for those who train on them."""
+
+    location: Location
+    format: str
+    label: str | None = None  # the key or column that repeats the task's label, by which the file is checked
+    id_key: str = "id"  # of extended XYZ
+    settings: tuple[str, ...] = ()  # further keys of its frames, which become columns
+
+
+@dataclass(frozen=True)
 class Property:
     """A label of the data."""
 

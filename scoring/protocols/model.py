@@ -9,7 +9,7 @@ import msgspec
 
 from scoring.digits import allowed_gap, formatted
 from scoring.errors import InputError, quoted, suggestion
-from scoring.protocols.data import Layout, Property
+from scoring.protocols.data import Layout, Property, StructureFile
 
 Settings = TypeVar("Settings")
 
@@ -66,6 +66,8 @@ class Task:
     group_names: Mapping[str, str] = field(default_factory=dict)  # words for the columns of its breakdowns
     written_settings: Mapping[str, Any] = field(default_factory=dict)
     included: Mapping[str, Any] = field(default_factory=dict)  # the shared documents that the settings name
+    input: str = ""  # what a method is given: 'composition' or 'structure', if the protocol says
+    structure_files: tuple[StructureFile, ...] = ()  # the first that fits is used
 
     @property
     def properties(self) -> tuple[str, ...]:

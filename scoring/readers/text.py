@@ -78,16 +78,17 @@ def open_zip(file: Path | io.BytesIO, name: str, limit: int) -> zipfile.ZipFile:
     return archive
 
 
-def decompress(content: bytes, name: str, member: str | None = None) -> bytes:
+def decompress(content: bytes, name: str, member: str | None = None, limit: int | None = None) -> bytes:
     """Undo gzip, bzip2 or xz, or take `member` or the only file out of a zip. The content decides, not the name."""
+    limit = limit or limits.FILE_BYTES
     try:
         if unpack := next((opener for start, opener in DECOMPRESSORS.items() if content.startswith(start)), None):
             with unpack(io.BytesIO(content)) as file:
-                content = file.read(limits.FILE_BYTES + 1)
-            if len(content) > limits.FILE_BYTES:
-                raise too_large(f"{name}, unpacked,", limits.FILE_BYTES)
+                content = file.read(limit + 1)
+            if len(content) > limit:
+                raise too_large(f"{name}, unpacked,", limit)
         elif content.startswith(b"PK\x03\x04"):
-            archive = open_zip(io.BytesIO(content), name, limits.FILE_BYTES)
+            archive = open_zip(io.BytesIO(content), name, limit)
             files = [file for file in archive.namelist() if not file.endswith("/") and not is_clutter(file)]
             if "xl/workbook.xml" in files:
                 return content
