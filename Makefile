@@ -39,13 +39,21 @@ test-oldest:
 	$(INSTALL_OLDEST) --editable '.[$(EXTRAS)]'
 	$(OLDEST)/bin/python -m pytest --numprocesses 2 --dist loadfile $(EXTRAS_TESTS:%=tests/test_%.py)
 
-lint: $(VENV)/.full
+# Scripts opt in to both checks with their first line.
+CHECKED_SCRIPTS = $(shell grep -l '^// @ts-check' site_src/assets/*.js)
+
+lint: $(VENV)/.full node_modules/.package-lock.json
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
+	npx oxlint --deny-warnings $(CHECKED_SCRIPTS)
+	npx tsc --allowJs --noEmit --strict --target es2022 --module es2022 $(CHECKED_SCRIPTS)
 	$(VENV)/bin/zizmor --offline --quiet .github
 	$(ACTIONLINT)
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

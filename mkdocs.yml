@@ -35,6 +35,7 @@ nav:
           - Verification: docs/verification.md
       - For contributors:
           - From a notebook: docs/notebooks.md
+          - Compare for a paper: docs/comparing.md
           - Matbench, JARVIS and PhononDB: docs/field.md
           - Perov-5: docs/perov5.md
           - Interatomic potentials: docs/potentials.md

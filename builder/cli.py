@@ -56,6 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--checkpoint", type=Path, metavar="F", help="the weights, for --method meidnet")
     sub.add_argument("--id", help="the record's id (default: from the method's name)")
 
+    _compare_flags(scorer("compare", "Rank your methods with each other and a board, and write what a paper needs."))
     _submit_flags(scorer("submit", "Score outputs, put them in place, and write their record."))
 
     sub = command("edit", "Correct what a record says, and keep its outputs. An empty text removes a fact.")
@@ -99,7 +100,11 @@ def make_parser() -> argparse.ArgumentParser:
     sub = command("data", "List the pinned data, and where each piece is.")
     sub.add_argument("dataset", nargs="?", metavar="DATASET_OR_VERSION")
     sub.add_argument("--fetch", action="store_true", help="download what is missing")
-    sub.add_argument("--export", type=Path, metavar="DIR", help="fetch, and write the splits there")
+    sub.add_argument(
+        "--export", type=Path, metavar="DIR", help="fetch, and write the splits and their structures there"
+    )
+    sub.add_argument("--task", action="append", help="this task only; may be repeated")
+    sub.add_argument("--no-structures", action="store_true", help="export without fetching the files of structures")
 
     sub = command("bench", "Run several potentials on one labelled file, and print their errors.", root=False)
     sub.add_argument("config", type=Path, metavar="CONFIG")
@@ -155,6 +160,18 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     sub.add_argument("--model", action="append", required=True, metavar="PROVIDER/NAME", help="may be repeated")
 
 
+def _compare_flags(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("dataset", metavar="DATASET_OR_VERSION")
+    sub.add_argument("--task", action="extend", nargs="+", required=True, help="one or several")
+    runs = "a name, then a file for each run or a number; {task} stands for each task, and TASK=... is for one"
+    sub.add_argument("--method", action="append", nargs="+", metavar=("NAME", "F"), help=runs)
+    sub.add_argument("--against", action="extend", nargs="+", metavar="ID", help="show these rows (default: all)")
+    sub.add_argument("--having", action="extend", nargs="+", metavar="ELEMENT", help="only items with all of these")
+    sub.add_argument("--ids", type=Path, metavar="F", help="only the items in this file, one id to a line")
+    sub.add_argument("--site", metavar="URL", help="the board's site, in place of a clone")
+    sub.add_argument("--out", type=Path, metavar="DIR", help="write the table, the figure and the BibTeX there")
+
+
 def _submit_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("dataset", nargs="?", metavar="DATASET_OR_VERSION")
     sub.add_argument("--task", action="append", help="may be repeated (default: all that the file serves)")
@@ -177,6 +194,7 @@ def _describing_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--training-data", metavar="TEXT")
     sub.add_argument("--test-in-training", type=str.lower, choices=("yes", "no", "true", "false"))
     sub.add_argument("--zero-shot", choices=("yes", "no"), help="yes if it was not fitted to this dataset")
+    sub.add_argument("--input", choices=("composition", "structure"), help="what it uses, where a task gives both")
     for link in ("paper", "code", "weights"):
         sub.add_argument(f"--{link}", metavar="URL")
     sub.add_argument("--submitter", metavar="NAME")

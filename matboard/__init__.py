@@ -4,6 +4,7 @@ from matboard import _shadowing  # noqa: F401 (it must run before the packages t
 
 # isort: split
 from matboard._boards import Preview, leaderboard, preview
+from matboard._comparing import compare, predictions
 from matboard._kind_check import check_kind
 from matboard._outputs import score, submit
 from matboard._tasks import LoadedTask, load
@@ -43,10 +44,12 @@ __all__ = [
     "Verdict",
     "__version__",
     "check_kind",
+    "compare",
     "leaderboard",
     "load",
     "mean_scores",
     "plots",
+    "predictions",
     "preview",
     "read_items",
     "score",

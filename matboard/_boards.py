@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from matboard._outputs import as_files
 from matboard._tasks import Folder
-from scoring.data.dataset import Dataset
-from scoring.errors import InputError, listed
+from scoring.errors import listed
 from scoring.kinds.base import Options
-from scoring.score import score_runs
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+NAME = "Yours"  # in the verdict of a preview
 FACTS = ("rank", "rank_range", "id", "name", "state", "tied_with_leader", "test_in_training", "n_runs", "date")
 
 
@@ -66,36 +65,26 @@ def preview(
     options: Options | None = None,
 ) -> Preview:
     """The rank that outputs would take if they were submitted as held out. Nothing is written."""
+    from builder.comparing.placing import OWN, Part, place
     from builder.comparing.published import published_boards
-    from builder.ranking import verdicts
-    from builder.ranking.intervals import score_interval
-    from builder.ranking.leaders import Result, rank
-    from builder.submitting.recording import as_runs
-    from builder.verification.subjects import as_published
+    from builder.ranking.verdicts import verdict
 
     (board,) = published_boards(dataset, [task], Path(root) if root else None, site)
-    protocol, found, metric = board.protocol, board.task, board.task.headline
-    with as_files(protocol, found, outputs) as files:
-        runs = score_runs(found, Dataset(protocol, found), as_runs(files), options or Options())
-    scored = as_published(runs, found, protocol.seed)
-    if (score := scored.metrics[metric.id]) is None:
-        raise InputError(f"These outputs give no {metric.id}, which the board ranks by.")
-    names, own = {row["id"]: row["name"] for row in board.document["rows"]}, frozenset(scored.fingerprints.values())
-    identical = [names[key] for key, theirs in board.fingerprints().items() if own & theirs]
-    interval = score_interval(scored, metric.id)
-    result = Result("", "Yours", score, interval=interval, fingerprints=own, is_copy=bool(identical))
-    ranking = rank([*board.results(), result], metric, board.baseline)
-    place = ranking.places[result.id]
+    with as_files(board.protocol, board.task, outputs) as files:
+        placing = place(board, {NAME: files}, Part(), options or Options())
+    ranking = placing.ranking
+    own = ranking.places[OWN + NAME]
+    score, interval = own.result.score, own.result.interval
     return Preview(
-        metric.id,
+        ranking.headline.id,
         score,
         (interval.low, interval.high) if interval else None,
-        place.rank,
+        own.rank,
         len(ranking.places),
-        place.rank_range,
-        [names[key] for key in place.tied_with],
-        identical,
+        own.rank_range,
+        [board.rows[key]["name"] for key in own.tied_with],
+        [board.rows[key]["name"] for key in placing.identical[OWN + NAME]],
         {claim.name: claim.score for claim in ranking.claims_better_than(score)},
-        ranking.leader is result,
-        verdicts.verdict(ranking),
+        ranking.leader is own.result,
+        verdict(ranking),
     )

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from builder.verification.findings import Scored, summarised
 from builder.verification.receipts import as_json
@@ -71,7 +70,7 @@ def _uncertainty_faults(task: Task, scores: Scores) -> Iterator[str]:
         except TypeError as error:
             yield f"{error}."
             return
-        value = float(uncertainty.statistic(np.ones((1, len(uncertainty.ids))))[0])
+        value = uncertainty.value()
     elif isinstance(uncertainty, Count):
         value = uncertainty.scale * uncertainty.successes / max(uncertainty.trials, 1)
     else:

@@ -380,3 +380,22 @@ def test_no_serious_accessibility_finding_and_no_page_wider_than_a_phone(visit, 
     assert [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")] == []
     page.set_viewport_size({"width": 375, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth <= 375")
+
+
+def test_the_periodic_table_ranks_on_an_element_and_its_link_can_be_shared(visit):
+    page = visit("real/boards/matbench-v0.1/expt_gap/")
+    page.get_by_role("button", name="O", exact=True).click()
+    shared = visit(page.url)
+    expect(shared.locator("[data-elements] [role=status]")).to_contain_text("1,090 test items contain O.")
+    expect(shared.locator("[data-part] tr", has_text="AMMExpress")).to_contain_text("0.552")
+    shared.get_by_role("button", name="Tm", exact=True).click()
+    expect(shared.locator("[data-elements] [role=status]")).to_contain_text("too few")
+    expect(shared.locator("[data-part]")).to_be_hidden()
+    shared.go_back()
+    expect(shared.locator("[data-part]")).to_be_visible()
+
+
+def test_a_board_filters_by_what_a_method_uses(visit):
+    page = visit("real/boards/matbench-v0.1/phonons/?input=composition")
+    expect(page.locator('tbody[data-id="CrabNet"]')).to_be_visible()
+    expect(page.locator('tbody[data-id="alignn"]')).to_be_hidden()

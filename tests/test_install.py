@@ -21,7 +21,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_init_submit_and_build(tmp_path, route, cache, real_data, monkeypatch):
+def test_init_submit_and_build(tmp_path, route, real_site, server, real_data, monkeypatch):
     source, environment = tmp_path / "source", tmp_path / "env"
     for name in git(REPOSITORY, "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
         if (REPOSITORY / name).exists() and (name == "records/_template.json" or not name.startswith("records/")):
@@ -53,6 +53,13 @@ def test_init_submit_and_build(tmp_path, route, cache, real_data, monkeypatch):
     assert "Demonstration data" in (page := (board / "site/datasets/index.html").read_text()) and "My board" in page
     workflows = sorted(path.stem for path in board.glob(".github/workflows/*"))
     assert workflows == ["check", "daily", "publish", "rescore", "submission"]
+
+    for path in real_site.glob("api/**/*"):
+        if path.name == "index.json" or ("steels" in str(path) and path.is_file()):
+            server.routes[f"/{path.relative_to(real_site).as_posix()}"] = path.read_bytes()
+    compare = [matboard, "compare", "matbench", "--task", "steels", "--site", server.url]
+    assert "TPOT-Mat" in run(*compare, "--having", "N", "--out", "paper", cwd=tmp_path)
+    assert "would take rank" in run(*compare, "--method", "Theirs", "85", cwd=tmp_path)
 
     protocol = read_catalogue(REPOSITORY).find("matbench")
     (source,) = protocol.task("dielectric").layout.sources.values()

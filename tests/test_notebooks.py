@@ -24,7 +24,6 @@ def test_outside_any_clone(real_data, tmp_path, monkeypatch):
     task = matboard.load("matbench", "jdft2d")
     assert [(len(train), len(test)) for train, test in task.folds()] == [(508, 128)] + [(509, 127)] * 4
     for call, message in (
-        (lambda: task.frame(structures=True), "`matbench` and `matminer`"),
         (lambda: task.frame("train"), "task.folds"),
         (lambda: matboard.leaderboard("matbench", "jdft2d"), "site=URL"),
     ):

@@ -1,9 +1,11 @@
 """A board as it stands, in a clone or on its site."""
 
 import json
+import re
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,20 @@ from builder.boards import load_boards
 from builder.ranking.intervals import score_interval
 from builder.ranking.leaders import Result, Training
 from builder.ranking.states import State
-from builder.records.repository import Repository, board_key, read_repository, writable_root
+from builder.records.model import Method, PinnedFile, Record, is_remote
+from builder.records.repository import Entry, Repository, board_key, read_repository, writable_root
+from builder.site import edition, latex
 from builder.site.downloads import board_json
+from builder.site.draft import read_config
+from builder.site.model import gather
 from builder.verification.findings import Scored
+from builder.verification.subjects import RowScores
 from scoring.catalogue.lookup import find_protocol, surrounding_root
+from scoring.data.dataset import Dataset
 from scoring.data.download import download
-from scoring.errors import InputError, blaming_input, quoted
+from scoring.data.sources import obtain
+from scoring.errors import InputError, UnavailableError, blaming_input, listed, quoted
+from scoring.kinds.base import Options, Scores
 from scoring.kinds.splits import has_test_split
 from scoring.protocols.model import Protocol, Task
 
@@ -49,12 +59,44 @@ class PublishedBoard(ABC):
     def fingerprints(self) -> dict[str, frozenset[str]]:
         """Those of each row's runs, by its id, whether it is ranked or not."""
 
+    @abstractmethod
+    def bibtex(self) -> str:
+        """The entries of the board and of its source."""
+
+    @abstractmethod
+    def _entry(self, row: str) -> Entry:
+        """With the place of the row's outputs."""
+
+    @cached_property
+    def data(self) -> Dataset:
+        return Dataset(self.protocol, self.task)
+
+    @cached_property
+    def rows(self) -> dict[str, Json]:
+        return {row["id"]: row for row in self.document["rows"]}
+
+    def find(self, name: str) -> str | None:
+        """The id of the row with this id, or else of the only one with this name."""
+        named = [key for key, row in self.rows.items() if name.casefold() in (key.casefold(), row["name"].casefold())]
+        if name not in self.rows and len(named) > 1:
+            raise InputError(f"Several rows are called {quoted(name)}. Give one's id: {listed(named)}.")
+        return name if name in self.rows else next(iter(named), None)
+
+    def score_runs(self, row: str, options: Options) -> dict[str, Scores]:
+        """A row's outputs, fetched and scored again for their items."""
+        if self.task.is_secret:
+            raise InputError(f"The labels of {self.task.id} are secret, so its rows show no items and no parts.")
+        if not (entry := self._entry(row)).is_scorable:
+            raise UnavailableError(f"{row} has no public outputs for {self.task.id}.")
+        with tempfile.TemporaryDirectory() as downloads:
+            return RowScores(self.task, self.data, entry, Path(downloads)).score_runs(options)
+
 
 class BoardInClone(PublishedBoard):
     def __init__(self, repository: Repository, dataset: str, task: str) -> None:
         protocol = repository.catalogue.find(dataset)
         (self._board,) = load_boards(repository, [board_key(protocol, protocol.task(task))], findings=False)
-        self.document = board_json(self._board)
+        self._repository, self.document = repository, board_json(self._board)
 
     @property
     def protocol(self) -> Protocol:
@@ -65,6 +107,13 @@ class BoardInClone(PublishedBoard):
 
     def fingerprints(self) -> dict[str, frozenset[str]]:
         return {row.record.id: frozenset(row.fingerprints) for row in self._board.rows}
+
+    def bibtex(self) -> str:
+        root = self._repository.root
+        return latex.bibtex(self._board, gather(self._repository, [], read_config(root), edition.working_tree(root)))
+
+    def _entry(self, row: str) -> Entry:
+        return next(each.entry for each in self._board.rows if each.record.id == row)
 
 
 class BoardOnSite(PublishedBoard):
@@ -93,6 +142,31 @@ class BoardOnSite(PublishedBoard):
     def fingerprints(self) -> dict[str, frozenset[str]]:
         return {key: _fingerprints(scored) for key, scored in self._scored.items()}
 
+    def bibtex(self) -> str:
+        return self._downloaded(f"api/{self._key}.bib").decode()
+
+    def _entry(self, row: str) -> Entry:
+        outputs = self._fetched(f"{self._key}/{row}").get("outputs")
+        if not outputs and self.rows[row]["state"] != State.REPORTED:
+            raise UnavailableError(f"{self._site} does not say where the outputs of {row} are. Pass root=a clone.")
+        if isinstance(outputs, list):
+            outputs = tuple(map(self._located, msgspec.convert(outputs, list[PinnedFile])))
+        artifacts, method = {self.task.id: outputs} if outputs else {}, Method(row, self.rows[row]["name"])
+        if isinstance(outputs, str) and not is_remote(outputs):
+            raise InputError(f"{self._site} names a folder of this machine as outputs. It is no Matboard site.")
+        record = Record("", row, self.protocol.card.id, self.protocol.version, method, artifacts=artifacts)
+        return Entry(record, self.protocol, self.task)
+
+    def _located(self, file: PinnedFile) -> PinnedFile:
+        """The site's own files are fetched here, since the user named it. Other hosts must be public ones."""
+        if is_remote(file.url):
+            return file
+        if not re.fullmatch("[0-9a-f]{64}", file.sha256 or ""):
+            raise InputError(f"{self._site} gives no checksum for {quoted(file.url)}. It is no Matboard site.")
+        file = replace(file, url=f"{self._site}/{file.url}")
+        obtain([file.location], fetch=True)
+        return file
+
     def _result(self, row: Json) -> Result:
         headline, scored = self.task.headline.id, self._scored.get(row["id"])
         is_imported, is_tested = bool(row.get("source")), has_test_split(self.task)
@@ -115,10 +189,14 @@ class BoardOnSite(PublishedBoard):
         }
 
     def _fetched(self, name: str) -> Json:
+        content = self._downloaded(path := f"api/{name}.json")
+        with blaming_input(lambda _: f"{self._site}/{path} is not JSON. Give the address of the site's home page."):
+            return json.loads(content)
+
+    def _downloaded(self, path: str) -> bytes:
         with tempfile.TemporaryDirectory() as scratch:
-            download(url := f"{self._site}/api/{name}.json", path := Path(scratch, "answer.json"))
-            with blaming_input(lambda _: f"{url} is not JSON. Give the address of a Matboard site's home page."):
-                return json.loads(path.read_bytes())
+            download(f"{self._site}/{path}", answer := Path(scratch, "answer"))
+            return answer.read_bytes()
 
 
 def _fingerprints(scored: Scored) -> frozenset[str]:

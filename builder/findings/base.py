@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from builder.ranking.boards import Board, Finding
+from builder.ranking.leaders import Result
 from builder.ranking.rows import Row
 from builder.verification.binding import Binding
 from builder.verification.findings import BoardFacts
@@ -17,7 +19,7 @@ from scoring.data.dataset import Split
 from scoring.files import digest
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import PredictsItems
-from scoring.kinds.base import Options
+from scoring.kinds.base import Options, Scores
 from scoring.protocols.model import Task
 
 Facts = Mapping[str, Any]
@@ -25,13 +27,27 @@ Facts = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Items:
-    """The test items of a board, and what some of its rows predict for them."""
+    """The test items of a board, and what some of its rows make of them."""
 
     task: Task
     seed: int
     split: Split
-    labels: np.ndarray
-    predictions: Mapping[str, np.ndarray]  # by the row's id, the best first: a line for each run
+    results: Sequence[Result]  # the best first
+    runs: Mapping[str, Mapping[str, Scores]]  # by the row's id, then by the run's name
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self._column("label", self.results[0].id)[0]
+
+    @cached_property
+    def predictions(self) -> dict[str, np.ndarray]:
+        """By the row's id, with a line for each run."""
+        return {result.id: self._column("prediction", result.id) for result in self.results}
+
+    def _column(self, name: str, row: str) -> np.ndarray:
+        kind = find_kind(self.task.kind)
+        assert isinstance(kind, PredictsItems)
+        return np.array([run.items[f"{name}_{kind.ranked_property(self.task)}"] for run in self.runs[row].values()])
 
 
 class ItemFinding(ABC):
@@ -51,6 +67,11 @@ class ItemFinding(ABC):
     def stated(self, facts: Facts, board: Board) -> Finding: ...
 
 
+def predicts_items(task: Task) -> bool:
+    kind = find_kind(task.kind)
+    return isinstance(kind, PredictsItems) and kind.ranked_property(task) is not None
+
+
 def ranks_by_absolute_error(task: Task) -> bool:
     kind = find_kind(task.kind)
     return isinstance(kind, PredictsItems) and kind.ranks_by_absolute_error(task)
@@ -62,13 +83,15 @@ class FindingSubject(Subject):
 
     finding: ItemFinding
     rows: Sequence[RowScores]
+    results: Sequence[Result]  # of the same rows
 
     @property
     def key(self) -> str:
         return self._protocol_key(f"_{self.finding.name}-{self.task.id}")
 
     def binding(self) -> Binding:
-        outputs = digest([[row.key, row.binding().outputs] for row in self.rows])
+        standings = [[result.training, result.is_copy, result.is_below_baseline] for result in self.results]
+        outputs = digest([[[row.key, row.binding().outputs] for row in self.rows], standings])
         return replace(super().binding(), kind=self.revision(), outputs=outputs)
 
     def revision(self) -> str:
@@ -79,12 +102,6 @@ class FindingSubject(Subject):
             row.require_reach(options)
 
     def compute(self, options: Options) -> Receipt:
-        kind = find_kind(self.task.kind)
-        assert isinstance(kind, PredictsItems)
-        key, labels, predictions = kind.ranked_property(self.task), np.empty(0), {}
-        for row in self.rows:
-            runs = list(row.score_runs(options).values())
-            labels = np.array(runs[0].items[f"label_{key}"])
-            predictions[row.entry.record.id] = np.array([run.items[f"prediction_{key}"] for run in runs])
-        items = Items(self.task, self.data.protocol.seed, self.data.split(self.task.test_split), labels, predictions)
+        runs = {row.entry.record.id: row.score_runs(options) for row in self.rows}
+        items = Items(self.task, self.data.protocol.seed, self.data.split(self.task.test_split), self.results, runs)
         return Receipt(self.binding(), BoardFacts(self.finding.facts(items)))

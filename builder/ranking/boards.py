@@ -21,6 +21,7 @@ class Finding:
     sentence: str
     value: float | None = None  # the one number that the sentence is about; None if it could not be computed
     facts: Mapping[str, Any] = field(default_factory=dict)
+    download: Mapping[str, Any] | None = None  # what is too large for the board's JSON, and gets a file of its own
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Board:
     @property
     def rows(self) -> list[Row]:
         return [*self.ranked, *self.unranked]
+
+    @property
+    def has_formulas(self) -> bool:
+        return self.overlap is not None and self.task.test_split in self.overlap.with_formulas
+
+    @property
+    def baseline_score(self) -> float | None:
+        return self.baseline.value if self.baseline else None
 
     @property
     def contenders(self) -> list[Row]:

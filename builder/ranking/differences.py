@@ -12,6 +12,7 @@ from scoring.uncertainty import REPLICATES
 # The levels at which margins are worked out. Evidence between two of them is interpolated.
 LEVELS = np.concatenate([np.arange(0, 6, 0.1), np.arange(6, 37.5, 1.0)])
 UNANIMOUS = float(ndtri(1 - 0.5 / REPLICATES))  # the level of a gap that no resample closes
+NEIGHBOURS = 3
 LOPSIDED = 0.3  # a skewness of the resampled gap that chance does not give: a few items make much of it
 
 
@@ -94,3 +95,10 @@ def _highest_level(interval: Interval) -> float:
     if interval.degrees_of_freedom is None:
         return np.inf
     return float(-ndtri(0.5 ** (interval.degrees_of_freedom + 1)))
+
+
+def detectable_gap(interval: Interval, others: Sequence[Interval]) -> float | None:
+    """How far a score must lie from this one to differ as a pair, if it errs as alike as the three nearest others."""
+    nearest = sorted(others, key=lambda other: abs(other.value - interval.value))[:NEIGHBOURS]
+    margins = [(gap.high - gap.low) / 2 for gap in (difference(interval, other) for other in nearest)]
+    return float(np.median(margins)) if margins else None

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -60,6 +60,7 @@ class Result:
     fingerprints: frozenset[str] = frozenset()  # one for each run
     is_copy: bool = False  # another row had one of these runs first
     is_pending: bool = False  # the score is a claim, which is not yet recomputed
+    is_below_baseline: bool = False  # on the whole test set, where `score` is that on a part
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,11 @@ def is_below_baseline(score: float, headline: Metric, baseline: float | None) ->
     return baseline is not None and headline.is_clearly_better(baseline, score)
 
 
+def for_parts(result: Result, headline: Metric, baseline: float | None) -> Result:
+    """A row that is no contender on the whole test set is none on a part of it either."""
+    return replace(result, is_below_baseline=is_below_baseline(result.score, headline, baseline))
+
+
 def _lead(leader: Result | None, others: Sequence[Result], rivals: Sequence[Result]) -> Lead:
     if rivals:
         return Lead.TIED
@@ -159,7 +165,7 @@ def _exclusion(result: Result, headline: Metric, baseline: float | None) -> Excl
         return Exclusion.SAW_TEST_DATA
     if result.training is Training.UNDECLARED:
         return Exclusion.UNDECLARED
-    if is_below_baseline(result.score, headline, baseline):
+    if result.is_below_baseline or is_below_baseline(result.score, headline, baseline):
         return Exclusion.BELOW_BASELINE
     return None
 

@@ -95,6 +95,11 @@ class Row:
         return self.record.saw_test_data(self.entry.task.id)
 
     @property
+    def input(self) -> str | None:
+        """What the method used. A task of compositions has nothing else to give."""
+        return "composition" if self.entry.task.input == "composition" else self.record.method.input or None
+
+    @property
     def held_out_by(self) -> str | None:
         """'declaration', or 'rules': those of the benchmark that the row was taken from."""
         if self.test_in_training is not False:

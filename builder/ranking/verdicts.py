@@ -6,6 +6,7 @@ from builder.ranking.leaders import Exclusion, Lead, Ranking, Result
 from scoring.errors import listed
 from scoring.protocols.model import Metric
 
+BEATS_ALL = "It beats every other contender by more than chance."
 EXCLUSIONS = {
     Exclusion.SAME_OUTPUTS: "another row has the same outputs",
     Exclusion.SAW_TEST_DATA: "it saw the test data in training",
@@ -31,14 +32,18 @@ def who_leads(ranking: Ranking) -> str:
 
 def how_sure(ranking: Ranking) -> str:
     if ranking.lead is Lead.TIED:
-        return f"It cannot be told from {listed((rival.name for rival in ranking.rivals), most=1)}."
+        return cannot_be_told_from([rival.name for rival in ranking.rivals])
     if ranking.lead is Lead.UNOPPOSED:
         return "There is no other contender."
     if ranking.lead is Lead.REAL:
-        return " ".join(filter(None, ["It beats every other contender by more than chance.", _single_runs(ranking)]))
+        return " ".join(filter(None, [BEATS_ALL, _single_runs(ranking)]))
     if ranking.leader:
         return "A contender's score has no interval, so the lead cannot be tested."
     return ""
+
+
+def cannot_be_told_from(names: Sequence[str]) -> str:
+    return f"It cannot be told from {listed(names, most=1)}."
 
 
 def provisional(ranking: Ranking) -> str:

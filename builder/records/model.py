@@ -64,6 +64,7 @@ class Method:
     links: Mapping[str, str] = field(default_factory=dict)
     test_in_training: bool | None = None  # None: undeclared
     zero_shot: bool | None = None  # False: fitted to this dataset
+    input: str = ""  # 'structure' if it uses one where a task gives one, or else 'composition'; empty if unknown
     options: Mapping[str, str | float] = field(default_factory=dict)  # of task kinds
     checkpoint: str = ""
     checkpoint_sha256: str = ""

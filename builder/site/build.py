@@ -29,7 +29,7 @@ def build_site(root: Path, out: Path, *, fetch: bool, options: Options | None = 
         draft = read_draft(root, fetch=fetch, options=options, at=at)
         with running_mkdocs(draft.tree(whole=False), new, draft.site.date):
             pages = {path: draft.render(page) for path, page in counted("Pages", draft.pages.items())}
-            files = {path: make().encode() for path, make in counted("Downloads", draft.downloads.items())}
+            files = {path: make() for path, make in counted("Downloads", draft.downloads.items())}
         for path, page in pages.items():
             files[path] = with_view((new / path).read_bytes().decode(), page).encode()
         write_files(new, files)

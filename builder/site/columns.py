@@ -81,6 +81,7 @@ DATE = Column(
     order=lambda row: row.record.date.replace("-", ""),
     is_telling=attrgetter("record.date"),
 )
+INPUT = Column("input", attrgetter("input"), "Input", is_telling=attrgetter("record.method.input"))
 TRAINING_DATA = _method_text("training_data", "Training data")
 LICENCE = _method_text("licence", "Licence")
 INTERVAL = Column("interval", _interval, "95% interval", format=wording.interval)
@@ -109,6 +110,7 @@ LATER_FACTS = (
     Column("validation_basis", attrgetter("level.basis")),
     Column("contender", attrgetter("is_contender")),
     Column("copy_of", attrgetter("copy_of")),
+    INPUT,
 )
 
 
@@ -179,6 +181,6 @@ def on_page(task: Task, rows: Sequence[Row]) -> list[tuple[Column, str]]:
         (of_metric(task.headline), "mb-headline"),
         *(styled(of_metric(metric)) for metric in task.metrics.values() if metric.id != task.headline.id),
         *map(styled, (RUNS, SIZE, *filter(is_telling, [DATE]))),
-        *(styled(column, "mb-text mb-fact") for column in filter(is_telling, (TRAINING_DATA, LICENCE, LEVEL))),
+        *(styled(column, "mb-text mb-fact") for column in filter(is_telling, (INPUT, TRAINING_DATA, LICENCE, LEVEL))),
         styled(STATE, "mb-text"),
     ]

@@ -1,20 +1,24 @@
 """The JSON API and the downloads. docs/reference.md promises their shape."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
+from builder.records.model import is_remote
 from builder.site import columns, latex
 from builder.site.model import Site
 from builder.text import CONTROLS
 from builder.verification.receipts import as_json
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import PredictsItems
 from scoring.readers.tables import format_table
 
 FORMAT = 1
+OUTPUTS = "api/outputs"  # files are named by their checksum alone, so that no browser takes one for a page
 
 
 def downloads(site: Site) -> Iterator[tuple[str, Callable[[], str]]]:
@@ -31,6 +35,9 @@ def downloads(site: Site) -> Iterator[tuple[str, Callable[[], str]]]:
         yield f"api/{board.key}.csv", partial(_csv, board, stamp)
         yield f"api/{board.key}.tex", partial(latex.table, board, site)
         yield f"api/{board.key}.bib", partial(latex.bibtex, board, site)
+        for name, finding in board.findings.items():
+            if finding.download:
+                yield f"api/{board.key}/_{name}.json", partial(stamped, dict, finding.download)
         for row in board.rows:
             yield f"api/{board.key}/{row.record.id}.json", partial(stamped, _row_in_full, row)
 
@@ -40,7 +47,23 @@ def _index(site: Site) -> dict[str, Any]:
 
 
 def _row_in_full(row: Row) -> dict[str, Any]:
-    return _row(row) | {"tied_with": row.tied_with, "receipt": as_json(row.receipt)}
+    return _row(row) | {"tied_with": row.tied_with, "outputs": _outputs(row), "receipt": as_json(row.receipt)}
+
+
+def _outputs(row: Row) -> Any:
+    """As a record names them. The address of a file that the site holds is relative to its home page."""
+    if files := hosted_outputs(row):
+        return [{"url": f"{OUTPUTS}/{checksum}", "sha256": checksum, "path": name} for name, checksum in files.items()]
+    artifact = row.record.artifacts.get(row.entry.task.id)
+    return as_json(artifact) if artifact and is_remote(artifact) else None
+
+
+def hosted_outputs(row: Row) -> Mapping[str, str]:
+    """The checksums, by name, of the files in the repository from which `matboard.predictions` gets a row's items."""
+    task = row.entry.task
+    if not (row.receipt and row.scored) or is_remote(row.record.artifacts[task.id]) or task.is_secret:
+        return {}
+    return row.receipt.files if isinstance(find_kind(task.kind), PredictsItems) else {}
 
 
 def board_json(board: Board) -> dict[str, Any]:
@@ -48,7 +71,8 @@ def board_json(board: Board) -> dict[str, Any]:
     return _heading(board) | {
         "metrics": metrics,
         "group_names": board.task.group_names,
-        "baseline": board.baseline and board.baseline.value,
+        "test_items": board.overlap and board.overlap.sizes.get(board.task.test_split),
+        "baseline": board.baseline_score,
         "findings": _findings(board),
         "rows": list(map(_row, board.rows)),
     }
@@ -81,6 +105,7 @@ def _heading(board: Board) -> dict[str, Any]:
 def _row(row: Row) -> dict[str, Any]:
     source = row.record.source
     return {column.key: column.value(row) for column in columns.in_json()} | {
+        "authors": row.record.method.authors or None,
         "links": row.record.method.links,
         "source": source and {"name": source.name, "url": source.url},
         "metrics": row.metrics,

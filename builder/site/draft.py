@@ -3,7 +3,7 @@
 import importlib.util
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,16 +17,18 @@ from jinja2 import Environment
 
 from builder.boards import load_boards
 from builder.git import checked_out
+from builder.ranking.boards import Board
 from builder.records import load as record_files
 from builder.records.history import History
 from builder.records.repository import read_repository
 from builder.site import edition as editions
-from builder.site.downloads import downloads
+from builder.site.downloads import OUTPUTS, downloads, hosted_outputs
 from builder.site.manual import manual, pruned
 from builder.site.model import Site, gather
 from builder.site.pages import Page, contribute_page, feed_and_badges, pages
 from builder.site.templating import environment
 from builder.text import in_html
+from builder.verification.artifacts import files_in, local_path
 from scoring.catalogue import load as protocol_files
 from scoring.errors import InputError, raise_problems
 from scoring.files import bundled
@@ -41,6 +43,7 @@ class Draft:
     docs: dict[str, bytes]  # the repository's own, by their paths under docs/
     assets: dict[str, bytes]
     jinja: Environment
+    outputs: dict[str, bytes]  # the rows' own files, by their paths on the site
 
     @cached_property
     def pages(self) -> dict[str, Page]:
@@ -48,10 +51,15 @@ class Draft:
         return {page.path.removesuffix(".md") + ".html": page for page in pages(self.site)}
 
     @cached_property
-    def downloads(self) -> dict[str, Callable[[], str]]:
+    def downloads(self) -> dict[str, Callable[[], bytes]]:
         """What makes each file that has no need of the theme, by its path."""
+
+        def encoded(make: Callable[[], str]) -> bytes:
+            return make().encode()
+
         drawn = {page.path: partial(self.render, page) for page in feed_and_badges(self.site)}
-        return dict(downloads(self.site)) | drawn
+        texts = {path: partial(encoded, make) for path, make in (dict(downloads(self.site)) | drawn).items()}
+        return texts | {path: partial(bytes, content) for path, content in self.outputs.items()}
 
     def render(self, page: Page) -> str:
         return page.render(self.site, self.jinja)
@@ -65,7 +73,7 @@ class Draft:
         prose = b"".join(data for name, data in docs.items() if name.endswith(".md"))
         for path, make in self.downloads.items():
             if whole or path.encode() in prose:  # MkDocs corrects a link only if it has the file
-                content[path] = make().encode()
+                content[path] = make()
         config = _completed(self.config | {"nav": pruned(self.config.get("nav", []), left_out)}, self.site)
         files = {f"content/{path}": data for path, data in content.items()}
         return files | {"mkdocs.yml": yaml.safe_dump(config, sort_keys=False).encode()}
@@ -82,12 +90,21 @@ def read_draft(root: Path, *, fetch: bool, options: Options | None = None, at: s
         raise_problems(repository.maintainers_problems())
         if at and not repository.catalogue.cards:
             raise InputError(f"There are no protocols in {edition}. Name a later commit.")
-        config = _config(source)
+        config = read_config(source)
         site = gather(repository, load_boards(repository, fetch=fetch, options=options), config, edition)
-        return Draft(site, config, _files(source / "docs"), _assets(root), environment(root))
+        return Draft(site, config, _files(source / "docs"), _assets(root), environment(root), read_outputs(site.boards))
 
 
-def _config(root: Path) -> dict[str, Any]:
+def read_outputs(boards: Iterable[Board]) -> dict[str, bytes]:
+    contents: dict[str, bytes] = {}
+    for row in (row for board in boards for row in board.rows):
+        if files := hosted_outputs(row):
+            paths = files_in(local_path(row.entry.protocol.root, str(row.record.artifacts[row.entry.task.id])))
+            contents |= {f"{OUTPUTS}/{checksum}": paths[name].read_bytes() for name, checksum in files.items()}
+    return contents
+
+
+def read_config(root: Path) -> dict[str, Any]:
     path = root / "mkdocs.yml"
     config = read_document(path if path.exists() else bundled(path.name), path.name)
     if address := os.environ.get("MATBOARD_SITE_URL"):

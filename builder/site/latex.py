@@ -77,7 +77,7 @@ def _marks(row: Row) -> list[str]:
 def bibtex(board: Board, site: Site) -> str:
     """An entry for the board as it stands, and one for the benchmark that it comes from."""
     card, edition = board.protocol.card, site.edition
-    own = _entry(
+    own = bibtex_entry(
         f"{board.key}-{edition.commit[:7]}".rstrip("-"),
         author=f"{{{in_latex(site.name)}}}",
         title=f"{{{in_latex(f'{card.name}: {board.task.name}')}}}",
@@ -93,9 +93,11 @@ def _source_entry(card: Card) -> str:
         return ""
     note = in_latex(re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", card.citation))
     url = card.source if card.source.startswith("http") else ""
-    return _entry(card.id, key=in_latex(card.id), title=f"{{{in_latex(card.name)}}}", note=note, doi=card.doi, url=url)
+    return bibtex_entry(
+        card.id, key=in_latex(card.id), title=f"{{{in_latex(card.name)}}}", note=note, doi=card.doi, url=url
+    )
 
 
-def _entry(name: str, /, **fields: str) -> str:
+def bibtex_entry(name: str, /, **fields: str) -> str:
     lines = [f"  {key} = {{{value}}}" for key, value in fields.items() if value]
     return f"@misc{{{name.replace('/', '-')},\n" + ",\n".join(lines) + "\n}"

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from builder.boards import load_boards
 from builder.records.repository import Repository, read_repository
 from builder.site import edition
-from builder.site.draft import Draft, read_draft
+from builder.site.draft import Draft, read_draft, read_outputs
 from builder.site.model import gather
 from builder.site.theme import running_mkdocs, with_view
 from scoring.errors import raise_problems
@@ -27,7 +27,7 @@ class LiveSite:
         """A page or a download. Any other file is in `folder`."""
         draft = self.draft
         if path in draft.downloads:
-            return draft.downloads[path]().encode()
+            return draft.downloads[path]()
         if path in draft.pages and (self.folder / path).exists():
             return with_view((self.folder / path).read_bytes().decode(), draft.render(draft.pages[path])).encode()
         return None
@@ -48,7 +48,8 @@ class LiveSite:
         keys = _touched_boards(site.repository, changed) | _touched_boards(repository, changed)
         fresh = {board.key: board for board in load_boards(repository, keys)}
         boards = [fresh.get(board.key, board) for board in site.boards]
-        return replace(self.draft, site=gather(repository, boards, self.draft.config, edition.working_tree(self.root)))
+        site = gather(repository, boards, self.draft.config, edition.working_tree(self.root))
+        return replace(self.draft, site=site, outputs=self.draft.outputs | read_outputs(fresh.values()))
 
     def _build_frames(self, draft: Draft) -> None:
         if (tree := draft.tree(whole=False)) != self._tree:

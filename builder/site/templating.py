@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from builder.ranking import verdicts
 from builder.records.model import LEVELS, is_remote
-from builder.site import columns, latex, overview, wording
+from builder.site import columns, latex, overview, periodic_table, wording
 from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
 from scoring.kinds.splits import has_test_split
@@ -70,6 +70,6 @@ def environment(root: Path) -> Environment:
         "brief": wording.brief,
     }
     jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": has_test_split}
-    jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "zip": zip}
+    jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "elements": periodic_table.elements, "zip": zip}
     jinja.globals |= {"columns": columns, "overview": overview, "verdicts": verdicts, "wording": wording}
     return jinja

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 # Where each fact goes in a record, by the name of its flag.
 PLACES = {
     **{key: ("method", key) for key in ("name", "type", "description", "parameters", "training_data", "licence")},
-    **{key: ("method", key) for key in ("test_in_training", "zero_shot")},
+    **{key: ("method", key) for key in ("test_in_training", "zero_shot", "input")},
     **{key: ("method", "links", key) for key in ("paper", "code", "weights")},
     **{key: ("submitter", key) for key in ("affiliation", "github")},
     **{key: (key,) for key in ("validation_level", "evidence", "notes")},

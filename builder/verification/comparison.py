@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, replace
 from typing import Any
 
-from builder.verification.findings import Findings, ReferenceScore, Scored
+from builder.verification.findings import Findings, Overlap, ReferenceScore, Scored
 from builder.verification.receipts import Receipt, Replaced, as_json
 
 RELATIVE_NOISE = 2e-6  # replicates are stored with seven digits, of which the last may be rounded either way
@@ -48,6 +48,8 @@ def _results(findings: Findings) -> Any:
         findings = replace(findings, plots=(), warnings=(), verdicts=verdicts, fingerprints=runs)
     elif isinstance(findings, ReferenceScore):
         findings = replace(findings, why="")
+    elif isinstance(findings, Overlap):
+        findings = replace(findings, with_formulas=())  # an earlier release did not note them
     return as_json(asdict(findings))
 
 

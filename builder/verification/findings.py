@@ -44,6 +44,7 @@ class Overlap:
 
     sizes: Mapping[str, int]
     overlaps: Sequence[Mapping[str, str | int | None]]
+    with_formulas: Sequence[str] = ()  # the splits whose files have formulas
 
 
 @dataclass(frozen=True)

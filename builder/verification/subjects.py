@@ -179,10 +179,12 @@ class SplitOverlap(Subject):
         if isinstance(find_kind(self.task.kind), HasOwnSplits):  # the task's settings say what they are
             return super().binding()
         columns = [self.task.layout.id_column, self.task.layout.formula_column]
-        return Binding(kind="overlap 1", task=digest(columns), data=self.data.split_pins())
+        return Binding(kind="overlap 2", task=digest(columns), data=self.data.split_pins())
 
     def compute(self, options: Options) -> Receipt:
-        return Receipt(self.binding(), Overlap(**split_overlap(*split_contents(self.task, self.data))))
+        compared, splits = split_contents(self.task, self.data)
+        with_formulas = [name for name, keys in splits.items() if compared == "compositions" and all(keys.values())]
+        return Receipt(self.binding(), Overlap(**split_overlap(compared, splits), with_formulas=with_formulas))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 import { boardFigures } from "./board-charts.js";
 import { chart } from "./charts.js";
 import { api, asQuery } from "./common.js";
+import { periodicTable } from "./elements.js";
 import { enhance as listing } from "./listing.js";
 import { figure as plotted } from "./plots.js";
 
@@ -24,7 +25,11 @@ export function enhance(board) {
     }),
   );
 
+  const elements = board.querySelector("[data-elements]");
+  const showElement = elements && periodicTable(elements, board.dataset.board, board.querySelector("[name=element]"));
+
   listing(board, (ids, state) => {
+    showElement?.(state.element);
     shown = ids;
     board.classList.toggle("mb-brief", !state.all);
     for (const line of board.querySelectorAll("[data-of]")) line.hidden = !ids.has(line.dataset.of);

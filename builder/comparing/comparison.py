@@ -1,0 +1,181 @@
+"""Several unsubmitted methods against each other and a board, on one task or many."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from ase.data import chemical_symbols
+
+from builder.comparing import paper
+from builder.comparing.lines import Line, Pair, lines, pairs, remarks
+from builder.comparing.placing import Offered, Part, Placing, place
+from builder.comparing.published import PublishedBoard
+from builder.text import CONTROLS, label_as_text
+from scoring.errors import InputError, listed, quoted, suggestion
+from scoring.files import write_text
+from scoring.kinds.base import Options
+from scoring.progress import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TABLE = [
+    "task",
+    "name",
+    "score",
+    "low",
+    "high",
+    "rank",
+    "rank_range",
+    "n",
+    "id",
+    "runs",
+    "tied_with_leader",
+    "contender",
+]
+PAIRS = ["task", "a", "b", "difference", "low", "high", "p", "told_apart", "b_id", "needed_gap"]
+
+
+class Comparison:
+    """What `matboard.compare` returns. docs/comparing.md describes its columns."""
+
+    def __init__(self, shown: paper.Shown, part: Part) -> None:
+        self._shown, self._part = shown, part
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        def values(placing: Placing, line: Line) -> list[object]:
+            interval, is_contender = line.interval, bool(line.place and line.place.is_contender)
+            ends = [interval.low, interval.high] if interval else [None, None]
+            standing = [line.rank, line.rank_range, placing.size, line.id, interval and interval.runs]
+            return [placing.board.task.id, line.name, line.score, *ends, *standing, line.is_tied_with_top, is_contender]
+
+        rows = [values(placing, line) for placing, shown in self._shown for line in shown]
+        types = {"low": float, "high": float, "rank": "Int64", "n": "Int64", "runs": "Int64"}
+        return pd.DataFrame(rows, columns=TABLE).astype(types)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        def values(pair: Pair) -> list[object]:
+            a, b, test = pair.a, pair.b, [pair.low, pair.high, pair.p, pair.told_apart]
+            return [a.name, b.name, a.score - b.score, *test, b.id, pair.needed_gap]
+
+        rows = [[placing.board.task.id, *values(x)] for placing, shown in self._shown for x in pairs(placing, shown)]
+        return pd.DataFrame(rows, columns=PAIRS).astype(dict.fromkeys(("low", "high", "p", "needed_gap"), float))
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """By task."""
+        return {placing.board.task.id: " ".join(remarks(placing)) for placing, _ in self._shown}
+
+    def to_latex(self, path: str | PathLike[str] | None = None) -> str:
+        return _written(paper.table(self._shown, self._part), path)
+
+    def bibtex(self, path: str | PathLike[str] | None = None) -> str:
+        return _written(paper.bibtex(self._shown), path)
+
+    def figure(self, *paths: str | PathLike[str], rows: int = 6) -> "Figure":
+        """Yours and the best `rows` of the board's, saved as each of the paths."""
+        from builder.comparing import figure
+
+        drawn = figure.draw(self._shown, self._part, rows)
+        for path in paths:
+            figure.save(drawn, Path(path))
+        return drawn
+
+    def save(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write all that a paper needs, and return the files."""
+        names = ("table.tex", "references.bib", "figure.pdf", "figure.svg", "table.csv", "pairs.csv")
+        tex, bib, pdf, svg, table, differences = paths = [Path(folder, name) for name in names]
+        self.to_latex(tex)
+        self.bibtex(bib)
+        self.figure(pdf, svg)
+        write_text(table, self.table.to_csv(index=False))
+        write_text(differences, self.pairs.to_csv(index=False))
+        return paths
+
+    def _sections(self) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
+        """For people: the title, the table and the remarks of each task."""
+        for placing, shown in self._shown:
+            task, headline = placing.board.task, placing.ranking.headline
+            part = f", on {self._part} (n = {placing.size:,})" if self._part else ""
+            unit = f" ({headline.unit})" if headline.unit else ""
+            columns = ["Rank", "Range", "Method", label_as_text(headline.label) + unit, "95% interval", ""]
+            table = pd.DataFrame([_for_people(line, placing) for line in shown], columns=columns)
+            yield f"{placing.board.protocol.card.name}: {task.name}{part}", table, list(remarks(placing))
+
+    def __repr__(self) -> str:
+        texts = [
+            "\n".join([title, table.to_string(index=False), *sentences]) for title, table, sentences in self._sections()
+        ]
+        return CONTROLS.sub("", "\n\n".join(texts))
+
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        return "".join(
+            f"<h4>{escape(title)}</h4>{table.to_html(index=False, border=0)}"
+            + "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
+            for title, table, sentences in self._sections()
+        )
+
+
+def _for_people(line: Line, placing: Placing) -> list[str]:
+    headline, top = placing.ranking.headline, "leader" if placing.ranking.leader else "best"
+    marks = {
+        "yours": line.is_own,
+        top: line.is_top,
+        f"≈ {top}": line.is_tied_with_top,
+        "claimed": not line.place,
+    }
+    exclusion = [line.place.exclusion] if line.place and line.place.exclusion else []
+    return [
+        str(line.rank or "–"),
+        "–".join(map(str, dict.fromkeys(line.rank_range))) if line.rank_range else "–",
+        line.name,
+        headline.format(line.score),
+        headline.format_range(line.interval.low, line.interval.high, line.score) if line.interval else "–",
+        ", ".join([*(mark for mark, applies in marks.items() if applies), *exclusion]),
+    ]
+
+
+def _written(text: str, path: str | PathLike[str] | None) -> str:
+    if path:
+        write_text(Path(path), text)
+    return text
+
+
+def compare(
+    offers: Sequence[tuple[PublishedBoard, Mapping[str, Offered]]],
+    against: Collection[str] | None,
+    part: Part,
+    options: Options,
+) -> Comparison:
+    boards = [board for board, _ in offers]
+    _require_known(boards, against or (), part)
+    shown = []
+    for board, offered in counted("Tasks", offers):
+        chosen = None if against is None else {key for name in against if (key := board.find(name))}
+        placing = place(board, offered, part, options)
+        shown.append((placing, lines(placing, chosen)))
+    seen = {(placing.board.task.id, line.key) for placing, own in shown for line in own}
+    for name in against or ():
+        if not any((board.task.id, board.find(name)) in seen for board in boards):
+            raise InputError(f"{quoted(name)} has no score that could be compared here. Leave it out.")
+    return Comparison(shown, part)
+
+
+def _require_known(boards: Sequence[PublishedBoard], against: Collection[str], part: Part) -> None:
+    for name in against:
+        if not any(board.find(name) for board in boards):
+            keys = {key for board in boards for key in board.rows}
+            raise InputError(f"There is no row {quoted(name)} on these boards. {suggestion(name, keys)}")
+    if unknown := [symbol for symbol in part.having if symbol not in chemical_symbols[1:]]:
+        raise InputError(f"{listed(map(quoted, unknown))} is no element's symbol. Name them one by one, as in Li, O.")
+    if part.ids is not None:
+        known = {key for board in boards for key in board.data.public().split(board.task.test_split).ids}
+        if unknown := sorted(set(part.ids) - known):
+            raise InputError(f"These ids are not in the test set: {listed(unknown)}. Leave them out.")

@@ -1,0 +1,107 @@
+"""A comparison as a figure for print: a panel for each task, with each method's score and its 95% interval."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from builder.comparing.lines import Line
+from builder.comparing.paper import Shown
+from builder.comparing.placing import Part, Placing
+from builder.text import CONTROLS, label_as_text
+from scoring.errors import InputError
+from scoring.files import replacing
+
+OWN, OTHERS = "#c24e00", "#263340"  # they differ in grey too, and for colour-blind readers
+PANEL_INCHES, LINE_INCHES = 3.4, 0.15
+STYLE = {"font.size": 7, "axes.linewidth": 0.5, "text.parse_math": False}
+# Journals want embedded TrueType. With no date and a fixed salt, the same figure is the same bytes.
+SAVING = {"pdf.fonttype": 42, "svg.hashsalt": "matboard"}
+METADATA = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
+
+
+def draw(shown: Shown, part: Part, most_rows: int) -> Figure:
+    """Each panel has all of yours, and the best `most_rows` of the board's rows."""
+    panels = [(placing, _best(lines, most_rows)) for placing, lines in shown]
+    columns = 1 if len(panels) in (1, 3) else 2
+    grid = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    heights = [0.65 + LINE_INCHES * max(len(lines) for _, lines in row) for row in grid]
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(PANEL_INCHES * columns, sum(heights) + 0.4), layout="constrained", dpi=150)
+        all_axes = figure.subplots(math.ceil(len(panels) / columns), columns, squeeze=False, height_ratios=heights).flat
+        for axes, (placing, lines) in zip(all_axes, panels, strict=False):
+            _panel(axes, placing, lines, part)
+        for spare in figure.axes[len(panels) :]:
+            spare.remove()
+        _legend(figure, [line for _, lines in panels for line in lines], 2 * columns)
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    if path.suffix not in METADATA:
+        raise InputError(f"{path.name} must end in .pdf, .svg or .png.")
+    with matplotlib.rc_context(STYLE | SAVING), replacing(path) as partial:  # type: ignore[arg-type]
+        figure.savefig(partial, format=path.suffix[1:], metadata=METADATA[path.suffix], dpi=300)
+
+
+def _best(lines: Sequence[Line], most_rows: int) -> list[Line]:
+    theirs = [line.key for line in lines if not line.is_own][:most_rows]
+    return [line for line in lines if line.is_own or line.is_top or line.key in theirs]
+
+
+def _marker(line: Line) -> tuple[str, bool, str]:
+    """Its shape, whether it is filled, and what that means."""
+    if line.is_top:
+        return "D", True, "best contender"
+    if line.is_tied_with_top:
+        return "o", True, "cannot be told from it"
+    if not line.place:
+        return "x", True, "claimed, not tested"
+    if line.rank is None:
+        return "s", False, "too few items for ranks"
+    if not line.place.is_contender:
+        return "s", False, "no contender"
+    return "o", False, "told apart from it" if line.interval else "no interval"
+
+
+def _panel(axes: Axes, placing: Placing, lines: Sequence[Line], part: Part) -> None:
+    headline, task = placing.ranking.headline, placing.board.task
+    for height, line in enumerate(lines):
+        colour, (shape, is_filled, _) = OWN if line.is_own else OTHERS, _marker(line)
+        if line.interval:
+            axes.plot([line.interval.low, line.interval.high], [height, height], color=colour, linewidth=0.8)
+        face = colour if is_filled else "white"
+        axes.plot(line.score, height, shape, color=colour, markerfacecolor=face, markersize=3.5, markeredgewidth=0.8)
+    names = [_shortened(line.name) + ("†" if line.saw_test_data else "") for line in lines]
+    for label, line in zip(axes.set_yticks(range(len(lines)), names), lines, strict=True):
+        label.label1.set(color=OWN if line.is_own else "black", fontweight="bold" if line.is_own else "normal")
+    unit = f" ({headline.unit})" if headline.unit else ""
+    axes.set(
+        ylim=(len(lines) - 0.4, -0.6), xlabel=f"{label_as_text(headline.label)}{unit}, {headline.better} is better"
+    )
+    title = f"{task.name}\n{part} (n = {placing.size:,})" if part else task.name
+    axes.set_title(title, fontsize=8, fontweight="bold", loc="right")
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="x", width=0.5)
+    axes.grid(axis="x", linewidth=0.3, color="0.85")
+    axes.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _shortened(name: str) -> str:
+    name = CONTROLS.sub("", " ".join(name.split()))
+    return name if len(name) <= 28 else f"{name[:27]}…"
+
+
+def _legend(figure: Figure, lines: Sequence[Line], columns: int) -> None:
+    handles = [
+        Line2D([], [], marker=shape, color=OTHERS, mfc=OTHERS if is_filled else "white", ms=3.5, ls="", label=meaning)
+        for shape, is_filled, meaning in sorted(set(map(_marker, lines)), key=lambda marker: (not marker[1], marker))
+    ]
+    handles.append(Line2D([], [], color=OTHERS, linewidth=0.8, label="95% interval"))
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)

@@ -1,0 +1,129 @@
+"""Placing unsubmitted methods on one board, by the board's own rule."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from builder.comparing.published import PublishedBoard
+from builder.ranking.intervals import score_interval
+from builder.ranking.leaders import Ranking, Result, for_parts, rank
+from builder.ranking.parts import SMALLEST_PART, on_part, rows_by_element
+from builder.submitting.recording import as_runs
+from builder.verification.subjects import as_published
+from scoring.data.structures import formulas_of
+from scoring.errors import InputError, UnavailableError, listed
+from scoring.kinds.base import Options, Scores
+from scoring.progress import counted
+from scoring.score import score_runs
+
+OWN = "yours: "  # what the ids of unsubmitted methods start with, as no record's can
+
+Offered = Sequence[Path] | float  # a file for each run, or a bare number
+
+
+@dataclass(frozen=True)
+class Part:
+    """The test items that contain all of some elements, and are among some ids. By default, all of them."""
+
+    having: Sequence[str] = ()
+    ids: Collection[str] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.having) or self.ids is not None
+
+    def __str__(self) -> str:
+        chosen = "the chosen test items" if self.ids is not None else "the test items"
+        return f"{chosen} with {' and '.join(self.having)}" if self.having else chosen
+
+    def rows(self, board: PublishedBoard) -> np.ndarray:
+        split = board.data.split(board.task.test_split)
+        rows = np.arange(len(split.ids))
+        if self.having:
+            if not (formulas := formulas_of(board.data, split)):
+                raise InputError(f"The items of {board.task.id} have no formulas. Choose them by their ids.")
+            by_element = rows_by_element(formulas)
+            for element in self.having:
+                rows = np.intersect1d(rows, by_element.get(element, rows[:0]))
+        if self.ids is not None:
+            rows = rows[[split.ids[row] in self.ids for row in rows]] if len(rows) else rows
+        if not len(rows):
+            raise InputError(f"{board.task.id} has none of {self}. Choose others.")
+        return rows
+
+
+@dataclass(frozen=True)
+class Placing:
+    """A board with the unsubmitted methods on it. Bare numbers stand beside its ranking, and change nothing in it."""
+
+    board: PublishedBoard
+    ranking: Ranking
+    numbers: Mapping[str, float] = field(default_factory=dict)  # by name
+    identical: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for an own id, those with its outputs
+    warnings: Sequence[str] = ()
+    size: int | None = None  # of the test set, or of its part
+    has_ranks: bool = True  # not on a part that is too small
+
+    def rank_of(self, number: float) -> int:
+        sign = 1 if self.ranking.headline.better == "higher" else -1
+        return 1 + sum(sign * (place.result.score - number) > 0 for place in self.ranking.places.values())
+
+
+def place(board: PublishedBoard, offered: Mapping[str, Offered], part: Part, options: Options) -> Placing:
+    """The methods are taken as held out. Of two with the same outputs, the later one is the copy."""
+    task, headline = board.task, board.task.headline
+    numbers = {name: value for name, value in offered.items() if isinstance(value, float)}
+    if numbers and part:
+        raise InputError(f"A bare number has no items to choose from. Give outputs for {listed(numbers)}, or no part.")
+    if not all(map(math.isfinite, numbers.values())):
+        raise InputError("A bare number is not finite. Give the score, in the board's unit.")
+
+    runs, results, known, identical, warnings = {}, board.results(), board.fingerprints(), {}, []
+    for name, files in offered.items():
+        if isinstance(files, float):
+            continue
+        runs[key := OWN + name] = _scored(board, name, files, options)
+        scored = as_published(runs[key], task, board.protocol.seed)
+        if (score := scored.metrics[headline.id]) is None:
+            raise InputError(f"{name}: these outputs give no {headline.id}, which {task.id} ranks by.")
+        own = frozenset(scored.fingerprints.values())
+        identical[key] = [other for other, theirs in known.items() if own & theirs]
+        known[key] = own
+        interval = score_interval(scored, headline.id)
+        results.append(Result(key, name, score, interval=interval, fingerprints=own, is_copy=bool(identical[key])))
+        warnings += [f"{name}: {warning}" for warning in scored.warnings]
+
+    ranking = rank(results, headline, board.baseline)
+    placing = Placing(board, ranking, numbers, identical, warnings, board.document.get("test_items"))
+    if part and task.is_secret:
+        raise InputError(f"The labels of {task.id} are secret, so it has no parts.")
+    return _on_part(placing, runs, part.rows(board), options) if part else placing
+
+
+def _scored(board: PublishedBoard, name: str, files: Sequence[Path], options: Options) -> dict[str, Scores]:
+    try:
+        return score_runs(board.task, board.data, as_runs(files), options)
+    except InputError as error:
+        raise InputError(*(f"{name}, on {board.task.id}: {problem}" for problem in error.problems)) from error
+
+
+def _on_part(whole: Placing, own: Mapping[str, Mapping[str, Scores]], rows: np.ndarray, options: Options) -> Placing:
+    """Each row's outputs are read again. One that is out of reach is left out, with a warning."""
+    board, headline, results, warnings = whole.board, whole.ranking.headline, [], list(whole.warnings)
+    for key, place in counted("Rows", whole.ranking.places.items()):
+        try:
+            runs = own.get(key) or board.score_runs(key, options)
+        except UnavailableError as error:
+            warnings.append(f"{place.result.name} is left out. {error.problems[0]}")
+            continue
+        standing = for_parts(place.result, headline, board.baseline)
+        if result := on_part(standing, runs, rows, headline, board.protocol.seed):
+            results.append(result)
+        else:
+            warnings.append(f"{place.result.name} is left out. These items leave its score undefined.")
+    if claims := whole.ranking.claims:
+        warnings.append(f"Pending rows have no score on a part: {listed(claim.name for claim in claims)}.")
+    has_ranks = len(rows) >= SMALLEST_PART
+    return replace(whole, ranking=rank(results, headline), warnings=warnings, size=len(rows), has_ranks=has_ranks)

@@ -1,0 +1,40 @@
+"""Ranking a board's rows on a part of its test set. The part's items are pooled, whatever their folds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from builder.ranking.intervals import score_interval
+from builder.ranking.leaders import Result
+from builder.verification.findings import summarised
+from scoring.data.overlap import formula_elements
+from scoring.errors import InputError
+from scoring.kinds.base import Scores
+from scoring.protocols.model import Metric
+
+SMALLEST_PART = 30  # items: with fewer, no ranks are given
+
+
+def rows_by_element(formulas: Sequence[str]) -> dict[str, np.ndarray]:
+    rows = defaultdict(list)
+    for row, formula in enumerate(formulas):
+        for element in formula_elements(formula):
+            rows[element].append(row)
+    return {element: np.array(rows[element]) for element in sorted(rows)}
+
+
+def on_part(whole: Result, runs: Mapping[str, Scores], rows: np.ndarray, headline: Metric, seed: int) -> Result | None:
+    """The result on these rows of the test split, unless they leave the score undefined."""
+    parts = {}
+    for name, run in runs.items():
+        if not run.on_items:
+            raise InputError("This task's score is not made of test items, so it has no parts.")
+        sample = run.on_items(rows)
+        if not math.isfinite(score := sample.value()):
+            return None
+        parts[name] = Scores({headline.id: score}, uncertainty=sample)
+    scored = summarised(parts, seed)
+    return replace(whole, score=scored.metrics[headline.id] or 0.0, interval=score_interval(scored, headline.id))

@@ -1,0 +1,208 @@
+"""`compare` and `predictions`, as an author, a referee and an experimentalist use them."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ttest_rel
+
+import matboard
+from builder.site.build import write_tree
+from tests import test_docs
+from tests.boards import HOSTILE, REPOSITORY, TASK, ToyBoard, snapshot, write, write_csv
+from tests.test_docs import blocks
+
+clone_with = test_docs.clone_with
+SIZE = 300
+SHARED, *OWN = np.random.default_rng(0).exponential(size=(7, SIZE))
+ERRORS = {"first": SHARED + OWN[0], "second": SHARED + OWN[1] + 0.1, "third": SHARED + OWN[2] + 1}
+IS_OXIDE = np.arange(SIZE) < 100
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch, cache):
+    """Three rows and a pending one, on 100 oxides, 10 nitrides and 190 sulfides."""
+    board = ToyBoard(tmp_path / "board", SIZE)
+    formulas = ["Li2O"] * 60 + ["Mg(OH)2"] * 40 + ["Co3N"] * 10 + ["OsS2"] * 190
+    rows = [
+        {"material_id": key, "formula": x, "y": y} for (key, y), x in zip(board.labels.items(), formulas, strict=True)
+    ]
+    write_csv(board.root / "data/toy/test.csv", rows)
+    for name, errors in ERRORS.items():
+        board.add(name, errors)
+    board.add("far", claims={"mae_y": 1.0}, artifacts={TASK: "https://example.org/predictions.csv"})
+    monkeypatch.chdir(board.root)
+    return board
+
+
+def predicted(toy, errors):
+    return pd.Series(toy.labels).rename_axis("id") + errors
+
+
+def served(toy, server, folder):
+    write_tree(toy.root, folder, fetch=False)
+    server.routes = {f"/{path.as_posix()}": data for path, data in snapshot(folder / "content").items()}
+    return server.url
+
+
+def compiled(folder):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex, with the package booktabs")
+    body = r"\input{table}\nocite{*}\bibliographystyle{plain}\bibliography{references}"
+    write(
+        folder / "main.tex",
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}",
+    )
+    latex = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "main"]
+    for command in (latex, ["bibtex", "main"], latex):
+        assert subprocess.run(command, cwd=folder, capture_output=True).returncode == 0, command
+    return (folder / "main.bbl").read_text()
+
+
+def test_differences_and_p_values_agree_with_scipy(toy):
+    mine = SHARED + OWN[3] + 0.15
+    pairs = matboard.compare("toy", TASK, {"Mine": predicted(toy, mine)}).pairs.set_index("b")
+    for name, errors in ERRORS.items():
+        expected, pair = ttest_rel(mine, errors), pairs.loc[name]
+        low, high = expected.confidence_interval()
+        assert pair.difference == pytest.approx(np.mean(mine - errors))
+        assert pair.high - pair.low == pytest.approx(high - low, rel=0.07)
+        assert np.log(pair.p) == pytest.approx(np.log(expected.pvalue), rel=0.14)
+
+
+def test_the_comparison_is_the_board_after_submitting_all(toy):
+    methods = {
+        "mine": [predicted(toy, SHARED + x - 0.1) for x in OWN[3:5]],
+        "ablation": predicted(toy, SHARED + OWN[5]),
+    }
+    before, comparison = snapshot(toy.root), matboard.compare("toy", TASK, methods)
+    assert snapshot(toy.root) == before
+    for name, outputs in methods.items():
+        matboard.submit("toy", TASK, outputs, name=name, test_in_training=False)
+    board, table = toy.board(), comparison.table
+    expected = [[x.record.id, x.score, x.interval.low, x.rank, x.rank_range, SIZE] for x in board.ranked]
+    assert table[["name", "score", "low", "rank", "rank_range", "n"]].to_numpy().tolist() == expected
+    assert comparison.verdicts[TASK].startswith(board.verdict)
+    assert len(comparison.pairs) == 2 * 4
+    for pair in comparison.pairs.itertuples():
+        assert pair.told_apart == (pair.b not in next(x for x in board.ranked if x.record.id == pair.a).tied_with)
+
+
+def test_choosing_rivals_changes_no_rank(toy):
+    methods = {"Mine": predicted(toy, SHARED + OWN[3] + 0.5)}
+    comparison = matboard.compare("toy", TASK, methods, against=["third"])
+    assert comparison.table[["name", "rank"]].to_numpy().tolist() == [["Mine", 3], ["third", 4]]
+    assert "the best contender is first" in comparison.to_latex()
+    with pytest.raises(matboard.InputError, match="Did you mean 'third'"):
+        matboard.compare("toy", TASK, methods, against=["thrid"])
+
+
+def test_a_bare_number_is_placed_and_never_called_significant(toy):
+    comparison = matboard.compare("toy", TASK, {"Their paper": 1.2})
+    assert comparison.table["rank"].tolist() == [1, 1, 2, 3]
+    assert not comparison.pairs.told_apart.any()
+    assert comparison.pairs.p.isna().all()
+    errors = [np.std(ERRORS["first"] - ERRORS[name]) / SIZE**0.5 for name in ("second", "third")]
+    assert comparison.pairs.needed_gap[0] == pytest.approx(1.96 * np.median(errors), rel=0.07)
+    verdict = comparison.verdicts[TASK]
+    assert verdict.startswith("first leads")
+    assert "no test can be made" in verdict
+    assert "far claims 1.000" in verdict.partition("Their paper")[2]
+    assert r"1.200$^{\ast}$" in comparison.to_latex()
+
+
+def test_a_part_has_its_own_scores_and_ties(toy):
+    mine = {"Mine": predicted(toy, np.where(IS_OXIDE, 0.1 * SHARED, 5))}
+    oxides = matboard.compare("toy", TASK, mine, having="O").table.set_index("name")
+    assert oxides.score["second"] == pytest.approx(ERRORS["second"][IS_OXIDE].mean())
+    assert (oxides.n["Mine"], oxides.rank_range["Mine"]) == (100, (1, 1))
+    by_ids = matboard.compare("toy", TASK, mine, ids=range(100, 200)).table.set_index("name")
+    pd.testing.assert_frame_equal(by_ids, oxides)
+    assert set(matboard.compare("toy", TASK, {}, having=["Li", "O"]).table.n) == {60}
+
+    small = matboard.compare("toy", TASK, mine, having=["N"])
+    assert small.table["rank"].isna().all()
+    assert not small.pairs.told_apart.any()
+    assert r"\textbf" not in small.to_latex()
+
+
+def test_the_periodic_table_has_what_compare_gives(toy):
+    elements = toy.board().findings["by_element"].download["elements"]
+    table = matboard.compare("toy", TASK, {}, having="O").table
+    assert {key: part["n"] for key, part in elements.items() if "rows" not in part} == {"Co": 10, "N": 10}
+    for (key, score, *_, best, worst), line in zip(elements["O"]["rows"], table.itertuples(), strict=True):
+        assert (key, score, (best, worst)) == (line.id, pytest.approx(line.score), line.rank_range)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"having": "LiO"}, "no element's symbol"),
+        ({"having": "U"}, "none of the test items with U"),
+        ({"ids": ["100", "x"]}, "not in the test set: x"),
+        ({"methods": {"a": 0.3}, "having": "O"}, "bare number has no items"),
+        ({"methods": {"a": float("nan")}}, "not finite"),
+        ({"methods": {"a": {"other": 1}}}, "not among the tasks"),
+        ({"methods": {"a": pd.DataFrame({"id": [100], "prediction": [1]})}}, "a, on property_prediction"),
+        ({"methods": ["a.csv"]}, "by name"),
+    ],
+)
+def test_mistakes_are_named(toy, arguments, message):
+    with pytest.raises(matboard.InputError, match=message):
+        matboard.compare("toy", TASK, **{"methods": {}} | arguments)
+
+
+def test_a_site_serves_as_a_clone_does(toy, server, tmp_path):
+    toy.add("seeds", OWN[4] + 3, OWN[5] + 3)
+    site, mine = served(toy, server, tmp_path / "tree"), {"Mine": predicted(toy, SHARED + OWN[3])}
+    for part in ({}, {"having": "O"}):
+        here, there = (matboard.compare("toy", TASK, mine, site=place, **part) for place in (None, site))
+        pd.testing.assert_frame_equal(here.pairs, there.pairs)
+        assert (here.to_latex(), here.bibtex()) == (there.to_latex(), there.bibtex())
+    items = matboard.predictions("toy", TASK, "seeds", site=site)
+    pd.testing.assert_frame_equal(items, matboard.predictions("toy", TASK, "seeds"))
+    assert list(items) == ["id", "formula", "label", "prediction", "error", "run"]
+    assert items.error.tolist() == pytest.approx([*(OWN[4] + 3), *(OWN[5] + 3)])
+
+
+def test_the_command_keeps_any_name_as_text(toy, cli, tmp_path):
+    toy.add("odd", SHARED + 2, method={"name": HOSTILE, "links": {"paper": "https://doi.org/10.1000/a_b"}})
+    path = write(tmp_path / f"{TASK}.csv", toy.predictions(SHARED))
+    methods = [
+        "--method",
+        "[$x_1$ & <b>",
+        tmp_path / "{task}.csv",
+        "--method",
+        "Again",
+        path,
+        "--method",
+        "Theirs",
+        1.5,
+    ]
+    result = cli("compare", "toy", "--task", TASK, *methods, "--out", tmp_path / "paper")
+    assert "Again has the same outputs as [$x_1$ & <b>." in result.out
+    assert "odd" in compiled(tmp_path / "paper")
+    first = snapshot(tmp_path / "paper")
+    cli("compare", "toy", "--task", TASK, *methods, "--out", tmp_path / "paper")
+    assert snapshot(tmp_path / "paper") == first
+    assert "<script>" not in matboard.compare("toy", TASK, {})._repr_html_()
+
+
+def test_the_manuals_page(clone_with, capsys):
+    clone = clone_with("matbench", "*")
+    exec(blocks("comparing", "python"), names := {})
+    assert set(names["c"].table.query("name == 'Trees'").runs) == {3}
+    assert "Dunn" in compiled(clone / "paper")
+    assert (clone / "paper/figure.pdf").read_bytes().startswith(b"%PDF")
+    oxygen = names["oxygen"].table.set_index("id")
+    assert set(oxygen.n) == {1090}
+    assert oxygen.score[["automatminer_expressv2020", "Ax_SAASBO_CrabNet_v1.2.7"]].round(3).tolist() == [0.552, 0.586]
+    assert names["items"].error.abs().groupby(names["items"].fold).mean().mean() == pytest.approx(0.346265357)
+    assert "no test can be made" in capsys.readouterr().out
+
+
+def test_classes_come_with_their_probabilities(real_data):
+    items = matboard.predictions("matbench", "mp_is_metal", "coNGN", root=REPOSITORY)
+    assert list(items) == ["id", "formula", "label", "prediction", "error", "probability", "fold"]
