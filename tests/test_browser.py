@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import re
 import shutil
 import threading
 from itertools import combinations
@@ -26,6 +27,7 @@ PAGES += [
     "real/methods/snap_mlearn/",
     "real/methods/element-substitution/",
     "real/findings/",
+    "real/findings/rows/?count=marked",
     "real/datasets/",
     "real/datasets/matbench/",
     "real/boards/matbench-v0.1/mp_gap/",
@@ -387,7 +389,7 @@ def test_the_periodic_table_ranks_on_an_element_and_its_link_can_be_shared(visit
     page.get_by_role("button", name="O", exact=True).click()
     shared = visit(page.url)
     expect(shared.locator("[data-elements] [role=status]")).to_contain_text("1,090 test items contain O.")
-    expect(shared.locator("[data-part] tr", has_text="AMMExpress")).to_contain_text("0.552")
+    expect(shared.locator("[data-part] tr", has_text="AMMExpress")).to_contain_text("0.5517")
     shared.get_by_role("button", name="Tm", exact=True).click()
     expect(shared.locator("[data-elements] [role=status]")).to_contain_text("too few")
     expect(shared.locator("[data-part]")).to_be_hidden()
@@ -399,3 +401,19 @@ def test_a_board_filters_by_what_a_method_uses(visit):
     page = visit("real/boards/matbench-v0.1/phonons/?input=composition")
     expect(page.locator('tbody[data-id="CrabNet"]')).to_be_visible()
     expect(page.locator('tbody[data-id="alignn"]')).to_be_hidden()
+
+
+@pytest.mark.parametrize("path", ["real/", "real/findings/"])
+def test_every_count_leads_to_exactly_what_it_counts(visit, path):
+    page = visit(path)
+    counts = dict(page.locator("[data-counts]").evaluate_all("links => links.map(x => [x.href, x.textContent])"))
+    assert len(counts) >= 5
+    for address, count in counts.items():
+        if "?" in address:
+            page.goto(address)
+            expect(page.locator("[data-listing] output")).to_have_text(re.compile(f"^{count} of "))
+    page = visit(path)
+    for address, count in counts.items():
+        if "?" not in address:
+            page.goto(address)
+            expect(page.locator(f"#{address.partition('#')[2]} li:visible")).to_have_count(int(count))

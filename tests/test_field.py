@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from pymatgen.core import Composition
 
@@ -14,6 +15,7 @@ import matboard
 from builder.boards import load_boards
 from builder.ranking.checks import BELOW_BASELINE, CLAIMS_THE_LEAD, IDENTICAL, IDS_IN_TRAIN
 from builder.records.repository import read_repository
+from builder.site.overview import counted_as
 from scoring.data.dataset import Dataset
 from scoring.data.sources import obtain
 from tests.boards import FIXTURES, REPOSITORY, write, write_csv
@@ -131,9 +133,12 @@ def test_a_jarvis_contribution_is_taken_as_it_is(own_board, repository, upstream
     for task, (file,) in repository.get("jarvis", "BNet").artifacts.items():
         shutil.copy(upstream_file("jarvis", "BNet", task), folder / file.url.rpartition("/")[2])
     scores = cli("score", "jarvis", "--predictions", folder).json
-    assert {task: x["mae_value"] for task, x in scores.items()} == {task: expected("BNet", task) for task in scores}
+    more = pd.read_csv(FIXTURES / "field/expected_jarvis_more.csv").query("contribution == 'BNet'")
+    wanted = {x.task: pytest.approx(x.mae, rel=1e-6) for x in more.itertuples()}
+    wanted |= {x["task"]: expected("BNet", x["task"]) for x in EXPECTED if x["record"] == "BNet"}
+    assert {task: x["mae_value"] for task, x in scores.items()} == wanted
     assert cli("submit", "jarvis", "--predictions", folder, "--name", "Mine").code == 0
-    assert cli("verify", "mine").out.count("verified") == 2
+    assert cli("verify", "mine").out.count("verified") == 3
 
 
 def test_a_failed_conductivity_scores_the_worst(own_board, real_data, repository, cli):
@@ -176,3 +181,16 @@ def test_a_preview_names_the_row_that_it_repeats(upstream_file):
     preview = matboard.preview("jarvis", task, upstream_file("jarvis", "kgcnn_coGN", task), root=REPOSITORY)
     assert (preview.rank_range[1] > 1, preview.leads, len(preview.identical_to)) == (True, False, 1)
     assert "coGN" in preview.identical_to[0]
+
+
+def test_the_later_rows_have_the_expected_scores(boards):
+    rows = {row.entry.key: row for board in boards.values() for row in board.rows}
+    later, more = (pd.read_csv(FIXTURES / f"field/expected_{name}.csv") for name in ("matbench_later", "jarvis_more"))
+    expected = {f"matbench/{x.submission}/{x.task}": x.value for x in later.itertuples()}
+    expected |= {f"jarvis/{x.contribution}/{x.task}": x.mae for x in more.itertuples()}
+    assert len(expected) == 113
+    assert {key: rows[key].score for key in expected if rows[key].rank} == pytest.approx(expected, rel=1e-6)
+    assert {name for key in expected if "matbench" in key for name in counted_as(rows[key])} & {
+        "unlisted",
+        "published",
+    } == {"unlisted"}

@@ -1,15 +1,27 @@
 """What the rows of a board show together, and the receipts that a board has for it."""
 
 import csv
+import json
+import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import matboard
 from builder.boards import load_boards
+from builder.findings.from_scores import detectable_gain, records
+from builder.findings.registry import finding_subjects
 from builder.records.repository import read_repository
+from builder.site.build import write_tree
+from builder.verification.inventory import Inventory
+from builder.verification.outcomes import read_or_compute
+from builder.verification.store import ReceiptStore
+from scoring.metrics.leaks import LEAK
 from tests import test_pull_requests
-from tests.boards import FIXTURES, REPOSITORY, TASK, commit, git, write
+from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, commit, git, write, write_csv
 
 clone = test_pull_requests.clone
 RECEIPT = f"records/_receipts/toy/_toy-v1/_hard_items-{TASK}.json"
@@ -26,8 +38,29 @@ def expected(name):
 
 
 @pytest.fixture(scope="module")
-def hosted():
-    return {(board.protocol.card.id, board.task.id): board for board in load_boards(read_repository(REPOSITORY))}
+def released():
+    """The hosted boards with the rows that the tables were made from, and a function that gives a finding's facts."""
+    repository, rows = read_repository(REPOSITORY), json.loads((FIXTURES / "released2/real_rows.json").read_text())
+    kept = [
+        x for x in repository.records if not (x.source and x.source.unlisted) and x.dataset in ("matbench", "jarvis")
+    ]
+    repository = replace(repository, records=kept)
+    inventory, store = Inventory(repository, fetch=False), ReceiptStore(repository)
+    boards = {(x.protocol.card.id, x.task.id): x for x in load_boards(repository, rows, findings=False)}
+
+    def facts(case, name):
+        subjects = finding_subjects(inventory, [boards[case["dataset"], case["task"]]])
+        (subject,) = (subject for subject in subjects if subject.finding.name == name)
+        return read_or_compute([subject], store, matboard.Options())[subject.key].findings.facts
+
+    return boards, facts
+
+
+def cases(name, is_large):
+    return [case for case in expected(name) if (case["dataset"] == "matbench" and int(case["n"]) > 5000) == is_large]
+
+
+SIZES = pytest.mark.parametrize("is_large", [False, pytest.param(True, marks=pytest.mark.slow)])
 
 
 def test_hard_items_by_hand(toy):
@@ -37,17 +70,129 @@ def test_hard_items_by_hand(toy):
     assert finding.sentence.startswith("1 of the 40 test items is missed")
 
 
-def test_hard_items_of_the_hosted_boards(hosted):
-    for case in expected("hard"):
-        facts = hosted[case["dataset"], case["task"]].findings["hard_items"].facts
+@SIZES
+def test_hard_items_agree_with_the_table(released, real_data, is_large):
+    for case in cases("hard", is_large):
+        facts = released[1](case, "hard_items")
         assert facts["count"] == int(case["n_hard"]), case["task"]
         assert facts["share_of_error"] == pytest.approx(float(case["share_abs"]), abs=1e-5), case["task"]
+
+
+@SIZES
+def test_the_median_of_three_agrees_with_the_table(released, real_data, is_large):
+    for case in cases("median_of_three", is_large):
+        facts = released[1](case, "median_of_three")
+        is_loss = released[0][case["dataset"], case["task"]].task.headline.better == "lower"
+        loss = facts["score"] if is_loss else 1 - facts["score"]
+        assert loss == pytest.approx(float(case["loss"]), rel=1e-5), case["task"]
+        if abs(float(case["z"]) - 1.96) > 0.15:
+            assert facts["sure"] == (float(case["z"]) > 1.96), case["task"]
+
+
+def test_detectable_gains_agree_with_the_table(released):
+    for case in expected("detectable"):
+        finding = detectable_gain(released[0][case["dataset"], case["task"]])
+        assert finding.value == pytest.approx(float(case["detectable"]), rel=0.08), case["task"]
+        assert 100 * finding.facts["share"] == pytest.approx(float(case["detectable_pct"]), rel=0.08), case["task"]
+
+
+def test_past_records_agree_with_the_table(released):
+    found = {
+        (*key, x["new"], x["old"]): x
+        for key, board in released[0].items()
+        if records(board)
+        for x in records(board).facts["steps"]
+    }
+    table = {
+        (x["dataset"], x["task"], x["new"], x["old"]): x
+        for x in expected("history")
+        if x["unaffected_by_pending"] == "True"
+    }
+    assert found.keys() == table.keys()
+    for key, case in table.items():
+        assert 100 * found[key]["share"] == pytest.approx(float(case["gain_pct"]), rel=1e-4), key
+        if abs(float(case["z"]) - 1.96) > 0.15:
+            assert found[key]["real"] == (case["real"] == "True"), key
+
+
+@pytest.mark.slow
+def test_the_row_unlike_the_others_agrees_with_the_table(released, real_data):
+    facts = released[1]({"dataset": "matbench", "task": "mp_is_metal"}, "unlike_the_others")
+    for case in expected("is_metal_outlier"):
+        assert facts[case["row"]]["of"] == int(case["n_others_all_wrong"])
+        assert facts[case["row"]]["right"] == round(facts[case["row"]]["of"] * float(case["acc_when_others_all_wrong"]))
+
+
+def test_a_row_that_is_right_where_all_others_are_wrong_is_marked(tmp_path, cache):
+    toy, generator = ToyBoard(tmp_path, 400), np.random.default_rng(0)
+    hard = np.where(np.arange(400) < 40, 20, 0)
+    for number in range(5):
+        toy.add(f"m{number}", hard + generator.normal(size=400))
+    assert toy.board().findings["unlike_the_others"].value == 0
+    toy.add("odd", generator.normal(size=400))
+    assert {key: [flag.name for flag in row.flags] for key, row in toy.rows().items() if row.flags} == {
+        "odd": ["unlike the others"]
+    }
+    assert toy.board().leader.record.id == "odd"
+
+
+@pytest.mark.parametrize("decimals", [16, 4])
+def test_a_few_leaked_labels_are_found(real_data, decimals):
+    task = "dft_3d_formation_energy_peratom"
+    items = matboard.predictions("jarvis", task, "kgcnn_coGN", root=REPOSITORY)
+    assert not matboard.score("jarvis", task, items[["id", "prediction"]]).warnings
+    worst = items.error.abs().nlargest(111).index
+    items.loc[worst, "prediction"] = items.label[worst].round(decimals)
+    (warning,) = matboard.score("jarvis", task, items[["id", "prediction"]]).warnings
+    assert 60 < int(re.search(r"equal their labels for (\d+) ", warning)[1]) < 125
+
+
+def test_a_leak_shows_in_score_compare_and_check(tmp_path, cli, cache, monkeypatch):
+    toy = ToyBoard(tmp_path / "board", 1000)
+    monkeypatch.chdir(toy.root)
+    git(toy.root, "init")
+    commit(toy.root)
+    toy.add("leaky", np.where(np.arange(1000) % 25 == 1, 0, np.random.default_rng(0).normal(size=1000)))
+    path = toy.root / f"records/toy/leaky/{TASK}/predictions.csv"
+    assert LEAK in cli("score", "toy", "--predictions", path).err
+    assert LEAK in cli("compare", "toy", "--task", TASK, "--method", "Mine", path).out
+    assert cli("check", "--base", "HEAD").out.count(LEAK) == 1
+    assert (toy.rows()["leaky"].rank, toy.rows()["leaky"].flags[0].name) == (1, "equals labels")
+
+
+@pytest.mark.parametrize("case", ["zero gaps", "whole numbers", "two decimals", "repeated materials"])
+def test_honest_exact_predictions_raise_no_alarm(toy, case):
+    generator = np.random.default_rng(0)
+    labels = generator.exponential(2, 3000)
+    predicted = labels + generator.normal(0, 0.3, 3000)
+    if case == "zero gaps":
+        labels, predicted = (np.where(x < 2, 0, x) for x in (labels, predicted))
+    elif case == "repeated materials":
+        predicted[:500] = labels[:500]
+        write_csv(
+            toy.root / "data/toy/train.csv", [{"material_id": f"t{n}", "y": y} for n, y in enumerate(labels[:500])]
+        )
+    else:
+        labels, predicted = (x.round(2 if case == "two decimals" else 0) for x in (labels, predicted))
+    write_csv(toy.root / "data/toy/test.csv", [{"material_id": n, "y": y} for n, y in enumerate(labels)])
+    assert (labels == predicted).sum() > 25
+    assert not matboard.score("toy", TASK, pd.DataFrame({"id": range(3000), "prediction": predicted})).warnings
+
+
+def test_a_caveat_shows_wherever_the_leader_does(toy, tmp_path):
+    toy.task["caveat"] = "The labels are doubtful."
+    toy.save()
+    toy.add("a", 0.5)
+    write_tree(toy.root, tmp_path / "tree", fetch=False)
+    for page in ("index.md", "findings/index.md", f"boards/toy-v1/{TASK}/index.md", "api/index.json"):
+        assert "The labels are doubtful." in (tmp_path / "tree/content" / page).read_text(), page
+    assert "The labels are doubtful." in matboard.compare("toy", TASK, {}).to_latex()
 
 
 def test_a_boards_receipt_stands_without_data_until_its_rows_change(toy, cli, cache):
     add_five(toy)
     assert cli("verify").code == 0
-    assert "Reproduced: 8. Drifted: 0. Not checked: 0." in cli("verify", "--drift").out
+    assert "Reproduced: 10. Drifted: 0. Not checked: 0." in cli("verify", "--drift").out
     toy.add("better", np.array([9] + [0.001] * 39))
     toy.add("worse", 2.0)
     cli("verify", "better", "worse")

@@ -102,7 +102,7 @@ def test_importing_again_adds_what_is_new_and_keeps_edits(tmp_path, root, cli, u
         "made_up_metal_class": pytest.approx(2 / 3),
     }
     row = found["first", "made_up_gap"]
-    assert (row.record.method.name, row.record.method.authors, row.entry.task.name) == ("Edited", "Team", "Gap")
+    assert (row.record.method.name, row.record.method.run_by, row.entry.task.name) == ("Edited", "Team", "Gap")
     assert protocol.read_text().startswith("# A comment\n")
 
 
@@ -121,3 +121,18 @@ def test_two_folders_never_share_a_record(tmp_path, root, cli, first):
             jarvis_row(tree, name, "gap", lines="c,{0}\nd,{1}\ne,{0}\n".format(1 + errors[name], errors[name]))
         assert cli("import", "jarvis", tree, "--root", root).code == 0
     assert {row.record.method.name: row.score for row in rows(root).values()} == errors
+
+
+def test_an_import_says_what_it_left_out_and_why(tmp_path, root, cli):
+    tree = tmp_path / "jarvis"
+    for task in ("gap", "unused"):
+        jarvis_task(tree, task)
+    folder = "AI-SinglePropertyPrediction-gap-made_up-test-mae.csv.zip"
+    for name in ("net", folder):
+        jarvis_row(tree, name, "gap")
+        write(tree / f"contributions/{name}/metadata.json", json.dumps({"model_name": "Net"}))
+    zipped(tree / "contributions/net/ES-SinglePropertyPrediction-gap-made_up-test-mae.csv.zip", "")
+    printed = cli("import", "jarvis", tree, "--root", root).out
+    assert "of the category ES, and only AI is imported" in printed
+    assert "These tasks have no row: made_up_unused." in printed
+    assert {row.record.method.name for row in rows(root).values()} == {"net (Net)", "Net (made_up_gap)"}

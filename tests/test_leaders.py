@@ -104,7 +104,7 @@ def test_a_board_without_contenders_has_no_real_lead(toy):
     toy.add("seen", NOISE, method={"test_in_training": True})
     toy.add("silent", NOISE + 1, method={"test_in_training": None})
     assert (toy.board().top, toy.board().lead) == (None, "unknown")
-    assert overview.tally([toy.board()]).leads["real"] == 0
+    assert overview.lead_counts([toy.board()])["real"] == 0
 
 
 @pytest.mark.parametrize("spoiler", ["copy", "seen", "junk"])
@@ -127,7 +127,7 @@ def test_a_pending_claim_makes_a_lead_provisional(clone, cli):
     commit(clone.root)
     clone.add("new", NOISE)
     board = clone.board()
-    assert (board.lead, overview.tally([board]).leads["real"]) == ("real", 0)
+    assert (board.lead, overview.lead_counts([board])["real"]) == ("real", 0)
     assert "This is provisional: far claims 0.010" in board.verdict
     assert "one training run" in board.verdict
     assert "far claims 0.010" in cli("check", "--base", "HEAD").out

@@ -105,7 +105,7 @@ def test_the_second_board_gives_the_same_json_and_columns(second_board, cli, has
     site = second_board / "site"
     for key, board in frozen("boards.json", SECOND).items():
         for row in board["rows"]:
-            row["by_earlier_release"] = not has_data  # with the data, the row is scored again
+            row["by_earlier_release"] = not has_data and row["state"] == "verified"  # with the data, it is scored again
         assert_holds(json.loads((site / f"api/{key}.json").read_text()), board, key)
     for key, headings in frozen("headings.json", SECOND).items():
         assert (site / f"api/{key}.csv").read_text().startswith(headings + ",")

@@ -67,7 +67,7 @@ def test_the_real_site_builds_with_no_data_and_no_torch(real_site):
     assert "The best possible SUN is 0.870" in text_of(real_site, "boards/perov5-strict-v1/inverse_design")
     assert "2,214" in text_of(real_site, "datasets/perov5")
     findings = " ".join(text_of(real_site, "findings").split())
-    assert "JARVIS-Leaderboard 35900" in findings and "PhononDB κ 4000" in findings
+    assert "JARVIS-Leaderboard 38200" in findings and "PhononDB κ 4000" in findings
 
 
 def test_the_real_pages_say_what_is_so(real_site):
@@ -77,7 +77,7 @@ def test_the_real_pages_say_what_is_so(real_site):
     assert "It waits for its outputs" in text_of(real_site, "methods/meidnet-2k")
     assert "held out by the rules of Matbench" in text_of(real_site, "boards/matbench-v0.1/steels")
     assert "MAE by crystal system" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
-    assert "coGN claims 0.1559" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
+    assert "This is provisional: MODNet" in text_of(real_site, "boards/matbench-v0.1/glass")
     for page in ("methods/snap_mlearn", "methods/site-boosting", "methods/random-order"):
         assert "Generated" not in text_of(real_site, page) and "heat_all" not in text_of(real_site, page)
     assert "test in training" in text_of(real_site, "all-methods")

@@ -15,7 +15,6 @@ from builder.verification.inventory import Inventory
 from builder.verification.scheduler import compute_receipts
 from builder.verification.store import ReceiptStore
 from scoring.errors import UnavailableError
-from scoring.files import cache_folder
 from scoring.kinds.base import Options
 from scoring.kinds.property_prediction import PropertyPrediction
 from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, snapshot, stored_receipt, write
@@ -236,7 +235,6 @@ def test_the_drift_summary_counts_what_was_not_checked(toy, cli, server):
     server.routes["/p.csv"] = toy.predictions().encode()
     cli("submit", "--url", f"{server.url}/p.csv", "--name", "far")
     cli("verify")
-    shutil.rmtree(cache_folder())
     server.routes["/p.csv"] = lambda handler: handler.answer(429, Retry_After=3600)
     summary = cli("verify", "--drift", "far").out.splitlines()[-1]
     assert summary == "No receipt was checked. Reproduced: 0. Drifted: 0. Not checked: 1."

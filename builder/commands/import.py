@@ -7,7 +7,7 @@ from builder.importing.importer import Importer
 from builder.records.locking import locked
 from builder.records.model import is_remote
 from builder.records.repository import writable_root
-from scoring.errors import InputError
+from scoring.errors import InputError, listed
 
 
 def run(arguments: Namespace) -> int:
@@ -18,6 +18,8 @@ def run(arguments: Namespace) -> int:
         import_module(f"builder.importing.{arguments.layout}").import_tree(importer)
     for line in importer.skipped:
         print(f"not taken  {line}")
+    if importer.empty_tasks:
+        print(f"These tasks have no row: {listed(importer.empty_tasks, most=100)}.")
     print(f"New tasks: {importer.new_tasks}. New rows: {importer.new_rows}. Not taken: {len(importer.skipped)}.")
     print("For their receipts, run: matboard verify")
     return 0

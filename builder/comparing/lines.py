@@ -110,6 +110,8 @@ def remarks(placing: Placing) -> Iterator[str]:
     for name, number in placing.numbers.items():
         yield _on_number(placing, name, number)
     yield from placing.warnings
+    if placing.board.task.caveat:
+        yield placing.board.task.caveat
 
 
 def _on_number(placing: Placing, name: str, number: float) -> str:

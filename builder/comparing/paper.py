@@ -101,6 +101,8 @@ def _cell(line: Line | None, placing: Placing) -> str:
 def _notes(shown: Shown, part: Part) -> Iterator[str]:
     for placing, lines in shown:
         task, top = placing.board.task.id, placing.ranking.top
+        if placing.board.task.caveat:
+            yield in_latex(f"{task}: {placing.board.task.caveat}")
         if part:
             unranked = "" if placing.has_ranks else ", too few for ranks"
             yield in_latex(f"{task}: {part}, pooled (n = {placing.size:,}{unranked}).")
@@ -129,8 +131,8 @@ def _method_entry(dataset: str, row: Json) -> str:
     paper, source = row["links"].get("paper", ""), row.get("source") or {}
     doi = re.fullmatch(r"https?://(?:dx\.)?doi\.org/(10\.[^{}]+)", unquote(paper))
     credits = [f"Result of {row['date'][:4]}" if row["date"] else "Result"]
-    credits += [f"by {row['authors']}"] if row.get("authors") else []
-    credits += [f"published by {source['name']}"] if source else []
+    credits += [f"by {who}"] if (who := row.get("authors") or row.get("run_by")) else []
+    credits += [f"from {source['name']}"] if source else []
     return bibtex_entry(
         f"{dataset}-{row['id']}",
         key=in_latex(row["id"]),

@@ -1,4 +1,4 @@
 """What the rows of a board show together. docs/findings.md defines each finding.
 
-To add one, write a module with a subclass of `ItemFinding`, and list it in `registry`.
+To add one, write a subclass of `ItemFinding` or a function as in `from_scores`, and list it in `registry`.
 """

@@ -23,6 +23,7 @@ from scoring.kinds.base import Options, Scores
 from scoring.protocols.model import Task
 
 Facts = Mapping[str, Any]
+MOST_ROWS = 30  # that a finding reads
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from builder.findings.base import Facts, ItemFinding, Items, predicts_items
+from builder.findings.base import MOST_ROWS, Facts, ItemFinding, Items, predicts_items
 from builder.ranking import verdicts
 from builder.ranking.boards import Board, Finding
 from builder.ranking.leaders import Lead, rank
 from builder.ranking.parts import SMALLEST_PART, on_part, rows_by_element
 from builder.ranking.rows import Row
 from scoring.errors import listed
-
-MOST_ROWS = 30
 
 
 class ByElement(ItemFinding):

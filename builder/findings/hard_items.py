@@ -17,8 +17,8 @@ class HardItems(ItemFinding):
     title = "Items that all miss"
 
     def rows(self, board: Board) -> Sequence[Row]:
-        has_enough = ranks_by_absolute_error(board.task) and len(board.contenders) >= ROWS
-        return board.contenders[:ROWS] if has_enough else []
+        has_enough = ranks_by_absolute_error(board.task) and len(board.models) >= ROWS
+        return board.models[:ROWS] if has_enough else []
 
     def facts(self, items: Items) -> Facts:
         errors = np.array([runs.mean(axis=0) - items.labels for runs in items.predictions.values()])

@@ -5,15 +5,20 @@ from dataclasses import replace
 
 from builder.findings.base import FindingSubject, ItemFinding
 from builder.findings.by_element import ByElement
+from builder.findings.from_scores import detectable_gain, records
 from builder.findings.hard_items import HardItems
+from builder.findings.median_of_three import MedianOfThree
+from builder.findings.unlike_the_others import UnlikeTheOthers
 from builder.ranking.boards import Board, Finding
 from builder.ranking.leaders import for_parts
+from builder.ranking.rows import Row
 from builder.verification.findings import BoardFacts
 from builder.verification.inventory import Inventory
 from builder.verification.outcomes import Outcomes
 from builder.verification.receipts import Receipt
 
-ITEM_FINDINGS: tuple[ItemFinding, ...] = (HardItems(), ByElement())
+SCORE_FINDINGS = {"detectable_gain": detectable_gain, "records": records}
+ITEM_FINDINGS: tuple[ItemFinding, ...] = (MedianOfThree(), HardItems(), UnlikeTheOthers(), ByElement())
 LAPSED = "This is not known for the board's present rows: their outputs or the labels were out of reach."
 
 
@@ -35,11 +40,16 @@ def finding_subjects(inventory: Inventory, boards: Iterable[Board]) -> list[Find
 
 
 def with_findings(board: Board, inventory: Inventory, outcomes: Outcomes) -> Board:
-    findings = {}
+    findings = {name: found for name, find in SCORE_FINDINGS.items() if (found := find(board))}
     for subject in finding_subjects(inventory, [board]):
         finding, outcome = subject.finding, outcomes[subject.key]
         if isinstance(outcome, Receipt) and isinstance(outcome.findings, BoardFacts):
             findings[finding.name] = finding.stated(outcome.findings.facts, board)
         else:
             findings[finding.name] = Finding(finding.title, LAPSED)
-    return replace(board, findings=findings)
+
+    def flagged(row: Row) -> Row:
+        flags = [finding.flags[row.record.id] for finding in findings.values() if row.record.id in finding.flags]
+        return replace(row, flags=(*row.flags, *flags)) if flags else row
+
+    return replace(board, findings=findings, ranked=list(map(flagged, board.ranked)))

@@ -55,6 +55,7 @@ class Importer:
     skipped: list[str] = field(default_factory=list)  # what could not be taken, and why
     new_tasks: int = 0
     new_rows: int = 0
+    empty_tasks: list[str] = field(default_factory=list)
     _labels: dict[str, Path] = field(default_factory=dict)  # those to copy, by their place in the board
 
     def skip(self, path: Path, reason: object) -> None:
@@ -119,6 +120,8 @@ class Importer:
                 except InputError as error:
                     self.skip(contribution.folder, error)
                 advance(1)
+        records = [record for record in read_repository(self.root).records if record.protocol == protocol.version]
+        self.empty_tasks = [key for key in protocol.tasks if not any(key in record.task_ids for record in records)]
 
     def _add_record(
         self, repository: Repository, protocol: Protocol, data: Mapping[str, Dataset], new: Contribution, document: dict

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from scoring.protocols.data import SPLITS
 from scoring.readers.jarvis import CLASS_SUFFIX, contribution_files, task_of
 from scoring.readers.text import decompress, read_bytes
 
+SUFFIX = ".csv.zip"
 KINDS = {"SinglePropertyPrediction": "property_prediction", "SinglePropertyClass": "classification"}
 METRICS = {"property_prediction": ["mae", "rmse", "r2"], "classification": ["accuracy", "balanced_accuracy", "mcc"]}
 CARD = {
@@ -41,17 +43,33 @@ def import_tree(importer: Importer) -> None:
 
     contributions = []
     for folder in sorted(package.glob("contributions/*/")):
-        if others := [path.name for path in sorted(folder.glob("*.csv.zip")) if not task_of(path)]:
-            importer.skip(folder, f"these are not of a single property or class: {listed(others, most=2)}.")
+        others = [path.name for path in sorted(folder.glob(f"*{SUFFIX}")) if not task_of(path)]
+        for reason, names in groupby(sorted(others, key=_why_not_taken), key=_why_not_taken):
+            importer.skip(folder, f"{reason}: {listed(names, most=2)}.")
         try:
             if files := contribution_files(folder):
                 contributions.append(Contribution(folder, folder.name, _describe(folder), files))
         except InputError as error:
             importer.skip(folder, error)
-    names = Counter(contribution.method["name"] for contribution in contributions)
-    for contribution in (x for x in contributions if names[x.method["name"]] > 1):
-        contribution.method["name"] = f"{contribution.name} ({contribution.method['name']})"
+    uses = Counter(contribution.method["name"] for contribution in contributions)
+    for contribution in (x for x in contributions if uses[x.method["name"]] > 1):
+        name = contribution.method["name"]
+        is_named_as_a_file = contribution.name.endswith(SUFFIX)
+        contribution.method["name"] = (
+            f"{name} ({listed(contribution.outputs, most=1)})"
+            if is_named_as_a_file
+            else f"{contribution.name} ({name})"
+        )
     importer.add_records(protocol, contributions, "JARVIS-Leaderboard")
+
+
+def _why_not_taken(name: str) -> str:
+    category, subcategory, *_ = *name.split("-"), ""
+    if category != "AI":
+        return f"these are of the category {category}, and only AI is imported"
+    if subcategory not in KINDS:
+        return f"these are of {subcategory}, and not of a single property or class"
+    return "these are not named as the MAE or the accuracy on a test split"
 
 
 def _json(path: Path) -> dict[str, Any]:
@@ -77,6 +95,12 @@ def _task(importer: Importer, labels: Path, kind: str) -> dict[str, Any]:
 def _describe(folder: Path) -> dict[str, Any]:
     metadata = _json(folder / "metadata.json") if (folder / "metadata.json").exists() else {}
     addresses = re.findall(r"https?://[^\s;,'\"]+", f"{metadata.get('project_url')} {metadata.get('git_url')}")
-    links = {"code" if "github.com/" in address else "paper": address for address in reversed(addresses)}
-    name = plain_text(metadata.get("model_name")) or folder.name
-    return {"name": name, "authors": plain_text(metadata.get("team_name")), "links": links}
+    links = {_sort_of_link(address): address for address in reversed(addresses)}
+    name = plain_text(metadata.get("model_name")).removesuffix(SUFFIX) or folder.name.removesuffix(SUFFIX)
+    return {"name": name, "run_by": plain_text(metadata.get("team_name")), "links": links}
+
+
+def _sort_of_link(address: str) -> str:
+    if re.search(r"zenodo|figshare|huggingface|10\.57967/", address):
+        return "deposit"
+    return "code" if "github.com/" in address else "paper"

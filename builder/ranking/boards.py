@@ -22,6 +22,7 @@ class Finding:
     value: float | None = None  # the one number that the sentence is about; None if it could not be computed
     facts: Mapping[str, Any] = field(default_factory=dict)
     download: Mapping[str, Any] | None = None  # what is too large for the board's JSON, and gets a file of its own
+    flags: Mapping[str, Flag] = field(default_factory=dict)  # by the id of the row that it marks
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class Board:
     @property
     def contenders(self) -> list[Row]:
         return [row for row in self.ranked if row.is_contender]
+
+    @property
+    def models(self) -> list[Row]:
+        """The contenders that are no baselines."""
+        return [row for row in self.contenders if row.record.method.type != "baseline"]
 
     @property
     def leader(self) -> Row | None:

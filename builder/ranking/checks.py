@@ -9,9 +9,11 @@ from builder.ranking.copies import by_fingerprint
 from builder.ranking.leaders import is_below_baseline
 from builder.ranking.rows import Flag, Row
 from scoring.errors import listed
+from scoring.metrics.leaks import LEAK
 
 IDENTICAL, BELOW_BASELINE, CLAIMS_THE_LEAD = "identical outputs", "below baseline", "claims the lead"
 OTHER_WEIGHTS, IDS_IN_TRAIN = "other weights", "test ids in train"
+EQUALS_LABELS = "equals labels"
 
 
 def checked(board: Board) -> Board:
@@ -20,7 +22,7 @@ def checked(board: Board) -> Board:
 
     def flagged(row: Row) -> Row:
         flags = (*_identical(row, alike), *_below_baseline(row, board), *_claims_the_lead(row, board))
-        return replace(row, flags=(*row.flags, *flags, *_other_weights(row, weights)))
+        return replace(row, flags=(*row.flags, *flags, *_other_weights(row, weights), *_equals_labels(row)))
 
     ranked, unranked = list(map(flagged, board.ranked)), list(map(flagged, board.unranked))
     return replace(board, ranked=ranked, unranked=unranked, flags=tuple(_ids_in_train(board)))
@@ -46,6 +48,11 @@ def _claims_the_lead(row: Row, board: Board) -> Iterator[Flag]:
     if top and any(row is challenger for challenger in board.challengers):
         scores = f"{headline.format(row.score)}, better than the {headline.format(top.score)}"
         yield Flag(CLAIMS_THE_LEAD, f"It claims {scores} of {top.record.method.name}, and is not yet recomputed.")
+
+
+def _equals_labels(row: Row) -> Iterator[Flag]:
+    """Scoring found it, since it needs the items."""
+    return (Flag(EQUALS_LABELS, warning) for warning in row.warnings if warning.startswith(LEAK))
 
 
 def _other_weights(row: Row, weights: Counter[tuple[str, str]]) -> Iterator[Flag]:

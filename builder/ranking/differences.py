@@ -13,7 +13,7 @@ from scoring.uncertainty import REPLICATES
 LEVELS = np.concatenate([np.arange(0, 6, 0.1), np.arange(6, 37.5, 1.0)])
 UNANIMOUS = float(ndtri(1 - 0.5 / REPLICATES))  # the level of a gap that no resample closes
 NEIGHBOURS = 3
-LOPSIDED = 0.3  # a skewness of the resampled gap that chance does not give: a few items make much of it
+LOPSIDED = 0.2  # a skewness of the resampled gap that chance does not give: a few items make much of it
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Source:
     url: str = ""
     held_out_by_rules: bool = False  # `test_in_training` is false by that benchmark's rules, and by no declaration
     entry: str = ""  # its name there, where that could not be the record's id
+    unlisted: bool = False  # made under that benchmark's rules, and not on its board
+    outputs_remade: bool = False  # here, so they are not the files that the published score came from
 
 
 # A folder relative to the root, a URL, or a list of pinned files.
@@ -60,6 +62,7 @@ class Method:
     parameters: int | None = None
     training_data: str = ""
     authors: str = ""
+    run_by: str = ""  # the team that ran it, which need not be its authors
     licence: str = ""
     links: Mapping[str, str] = field(default_factory=dict)
     test_in_training: bool | None = None  # None: undeclared

@@ -47,7 +47,9 @@ def _row(board: Board, row: Row) -> Iterator[str]:
     yield f"- The board's verdict would be: {in_markdown(board.verdict)}"
     yield f"- Validation level: `{row.level.name}` ({row.level.basis}). Runs: {row.n_runs}."
     yield from (f"- Warning: {in_markdown(warning)}" for warning in row.warnings)
-    yield from (f"- Marked *{flag.name}*: {in_markdown(flag.text)}" for flag in row.flags)
+    yield from (
+        f"- Marked *{flag.name}*: {in_markdown(flag.text)}" for flag in row.flags if flag.text not in row.warnings
+    )
     if row.metrics:
         yield from ("", "| Metric | Claimed | Recomputed | Agrees |", "|---|--:|--:|---|")
     for metric in board.task.metrics.values() if row.metrics else ():

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from builder.findings.registry import ITEM_FINDINGS, SCORE_FINDINGS
 from builder.ranking.boards import Board
 from builder.ranking.rows import Row
 from builder.records.model import is_remote
@@ -81,7 +82,8 @@ def board_json(board: Board) -> dict[str, Any]:
 def _findings(board: Board) -> dict[str, Any]:
     """The number of each finding by its name, and the rest under `details`."""
     details = {name: {"sentence": finding.sentence, **finding.facts} for name, finding in board.findings.items()}
-    return {name: finding.value for name, finding in board.findings.items()} | {"details": details}
+    numbers = dict.fromkeys([*SCORE_FINDINGS, *(finding.name for finding in ITEM_FINDINGS)])
+    return numbers | {name: finding.value for name, finding in board.findings.items()} | {"details": details}
 
 
 def _heading(board: Board) -> dict[str, Any]:
@@ -97,6 +99,7 @@ def _heading(board: Board) -> dict[str, Any]:
         "provisional": board.ranking.is_provisional,
         "challengers": [row.record.id for row in board.challengers],
         "verdict": CONTROLS.sub("", board.verdict),
+        "caveat": board.task.caveat or None,
         "secret_labels": board.task.is_secret,
         "flags": [vars(flag) for flag in board.flags],
     }
@@ -106,8 +109,9 @@ def _row(row: Row) -> dict[str, Any]:
     source = row.record.source
     return {column.key: column.value(row) for column in columns.in_json()} | {
         "authors": row.record.method.authors or None,
+        "run_by": row.record.method.run_by or None,
         "links": row.record.method.links,
-        "source": source and {"name": source.name, "url": source.url},
+        "source": source and {"name": source.name, "url": source.url, "unlisted": source.unlisted},
         "metrics": row.metrics,
         "spread": row.spread,
         "claimed": row.claimed,

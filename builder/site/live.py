@@ -49,7 +49,7 @@ class LiveSite:
         fresh = {board.key: board for board in load_boards(repository, keys)}
         boards = [fresh.get(board.key, board) for board in site.boards]
         site = gather(repository, boards, self.draft.config, edition.working_tree(self.root))
-        return replace(self.draft, site=site, outputs=self.draft.outputs | read_outputs(fresh.values()))
+        return replace(self.draft, site=site, outputs=read_outputs(boards))
 
     def _build_frames(self, draft: Draft) -> None:
         if (tree := draft.tree(whole=False)) != self._tree:

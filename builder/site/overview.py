@@ -12,22 +12,26 @@ from builder.ranking.states import State
 from scoring.protocols.model import Metric, Task
 
 PROVISIONAL = "provisional"
-
-
-@dataclass(frozen=True)
-class Tally:
-    published: Counter[str]  # the states of the rows whose source published a score
-    numbers: int  # the published numbers of those that were reproduced
-    leads: Counter[str | None]  # by `lead_status`
-    flagged: int  # rows in which a check found something
-
-    @property
-    def recomputed(self) -> int:
-        return self.published[State.VERIFIED] + self.published[State.MISMATCH]
-
-    @property
-    def contested(self) -> int:
-        return self.leads[Lead.REAL] + self.leads[Lead.TIED] + self.leads[PROVISIONAL]
+ORIGINS = {"field": "the field's boards", "own": "boards with no imported result"}
+PUBLISHED = {
+    State.VERIFIED: ("recomputed", "reproduced"),
+    State.MISMATCH: ("recomputed", "differs"),
+    State.PENDING: ("pending",),
+    State.REPORTED: ("unusable",),
+    State.INVALID: ("unusable",),
+}
+COUNTS = {
+    "published": "Published by another leaderboard",
+    "recomputed": "Published, and recomputed",
+    "reproduced": "Reproduced",
+    "differs": "Differs",
+    "pending": "Pending",
+    "unusable": "No usable outputs",
+    "unlisted": "Not on its benchmark's board",
+    "unclaimed": "No published score was read",
+    "remade": "Outputs made again here",
+    "marked": "Marked by a check",
+}
 
 
 def lead_status(board: Board) -> str | None:
@@ -35,29 +39,55 @@ def lead_status(board: Board) -> str | None:
     return PROVISIONAL if board.lead is Lead.REAL and board.ranking.is_provisional else board.lead
 
 
-def tally(boards: Sequence[Board]) -> Tally:
-    rows = [row for board in boards for row in board.rows]
-    published = [row for row in rows if row.record.source and row.claimed]
-    return Tally(
-        published=Counter(row.state for row in published),
-        numbers=sum(len(row.claimed) for row in published if row.state is State.VERIFIED),
-        leads=Counter(map(lead_status, boards)),
-        flagged=sum(bool(row.flags) for row in rows),
-    )
+def counted_as_lead(board: Board) -> list[str]:
+    """The counts of boards that it is in. The catalogue filters by the same names."""
+    status = lead_status(board)
+    return [status, "contested"] if status in (Lead.REAL, Lead.TIED, PROVISIONAL) else [status or "none"]
 
 
-def findings(boards: Sequence[Board]) -> dict[str, list[tuple[Board, Row, str]]]:
-    """What was found about single rows, by the name of its mark."""
-    found = defaultdict(list)
-    for board in boards:
-        for row in board.rows:
-            for flag in row.flags:
-                found[flag.name].append((board, row, flag.text))
-            if row.state is State.MISMATCH:
-                found["mismatch"].append((board, row, " ".join(row.reasons)))
-            if facts := row.record.seen_in_training.get(board.task.id):
-                found["test data found in training"].append((board, row, facts))
-    return dict(sorted(found.items()))
+def origin(board: Board) -> str:
+    return "field" if any(row.record.source for row in board.rows) else "own"
+
+
+def by_origin(boards: Sequence[Board]) -> dict[str, list[Board]]:
+    groups = {name: [board for board in boards if origin(board) == name] for name in ORIGINS}
+    return {name: group for name, group in groups.items() if group}
+
+
+def lead_counts(boards: Sequence[Board]) -> Counter[str]:
+    return Counter(name for board in boards for name in counted_as_lead(board))
+
+
+def marks(row: Row) -> dict[str, str]:
+    """What was found about a row, by the name of its mark."""
+    found = {flag.name: flag.text for flag in row.flags}
+    if row.state is State.MISMATCH:
+        found["mismatch"] = " ".join(row.reasons)
+    if facts := row.record.seen_in_training.get(row.entry.task.id):
+        found["test data found in training"] = facts
+    return found
+
+
+def counted_as(row: Row) -> list[str]:
+    """The counts of rows that it is in. The list of rows filters by the same names."""
+    names, source = ["marked", *marks(row)] if marks(row) else [], row.record.source
+    if not source:
+        return names
+    if source.unlisted:
+        return [*names, "unlisted"]
+    if not row.claimed:
+        return [*names, "unclaimed"]
+    if source.outputs_remade:
+        return [*names, "remade"]
+    return [*names, "published", *PUBLISHED[row.state]]
+
+
+def row_counts(boards: Sequence[Board]) -> Counter[str]:
+    return Counter(name for board in boards for row in board.rows for name in counted_as(row))
+
+
+def mark_names(boards: Sequence[Board]) -> list[str]:
+    return sorted({name for board in boards for row in board.rows for name in marks(row)})
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Page:
 def pages(site: Site) -> Iterator[Page]:
     yield Page("index.md", "home.html")
     yield Page("findings/index.md", "findings.html")
+    yield Page("findings/rows/index.md", "counted_rows.html")
     yield Page("datasets/index.md", "datasets.html")
     yield Page("all-methods/index.md", "methods.html")
     yield Page("compare/index.md", "compare.html")

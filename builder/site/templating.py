@@ -11,9 +11,10 @@ from markdown import Markdown
 from markdown.treeprocessors import Treeprocessor
 from markupsafe import Markup
 
+from builder.findings.from_scores import percent
 from builder.ranking import verdicts
 from builder.records.model import LEVELS, is_remote
-from builder.site import columns, latex, overview, periodic_table, wording
+from builder.site import columns, latex, overview, periodic_table, summaries, wording
 from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
 from scoring.kinds.splits import has_test_split
@@ -66,10 +67,12 @@ def environment(root: Path) -> Environment:
         "plain_label": lambda metric: label_as_text(metric.label),
         "front_matter": _front_matter_text,
         "heading": lambda text: Markup(in_heading(text)),
+        "percent": percent,
         "thousands": "{:,}".format,
         "brief": wording.brief,
     }
     jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": has_test_split}
     jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "elements": periodic_table.elements, "zip": zip}
-    jinja.globals |= {"columns": columns, "overview": overview, "verdicts": verdicts, "wording": wording}
+    jinja.globals |= {"columns": columns, "overview": overview, "summaries": summaries}
+    jinja.globals |= {"verdicts": verdicts, "wording": wording}
     return jinja

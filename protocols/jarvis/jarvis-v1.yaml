@@ -2,15 +2,29 @@ format: 1
 id: jarvis
 name: JARVIS-Leaderboard
 description: >-
-  Thirty-two tasks of predicting one property of a material, most of them on the crystals of JARVIS-DFT.
+  Forty tasks of predicting one property of a material, most of them on the crystals of JARVIS-DFT.
 source: https://github.com/usnistgov/jarvis_leaderboard
 citation: Choudhary et al., npj Comput. Mater. 10, 93 (2024).
 licence: NIST's terms of use
 split: One fixed split for each task, as JARVIS-Leaderboard gives it.
 role: >-
   The tasks on JARVIS-DFT pin its structures. Those of the others come with the Python package `jarvis-tools`. A task
-  shows no unit where its source confirms none. QM9 is left out: its ids lost their leading zeros upstream, so the published
-  scores cover 2,729 of its 10,829 molecules.
+  shows no unit where its source confirms none.
+snapshot: >-
+  The rows are those of JARVIS-Leaderboard in 2025. It continues at
+  [atomgptlab/jarvis_leaderboard](https://github.com/atomgptlab/jarvis_leaderboard). Its repository keeps no score beside a
+  contribution, so the published scores were read from its pages under `docs/AI/SinglePropertyPrediction`.
+left_out:
+- >-
+  We chose 40 of its 327 benchmarks. Those of the categories ES, FF, EXP and QC mostly have one test item. On nine more
+  tasks, most rows are worse than a constant.
+- Contributions that lack some of the test ids. JARVIS-Leaderboard scores them on the ids that they have.
+- QM9.
+discrepancies:
+- QM9's ids lost their leading zeros upstream, so its published scores cover 2,729 of its 10,829 molecules.
+- >-
+  The rows for C11, C44 and the relaxed volume carry no published score. The versions of their pages that we could read
+  are from other commits, and list other rows with other scores.
 doi: 10.1038/s41524-024-01259-w
 bibtex: |
   @article{choudhary2024jarvis,
@@ -154,6 +168,9 @@ protocol:
     summary: >-
       Predict how far a crystal lies above the convex hull of formation energies from the crystal structure. The labels
       are from JARVIS-DFT.
+    caveat: >-
+      These labels cannot be energies above the hull. Their median is 1.64 eV/atom, and SiC has 2.93. For 956 of the 5,537
+      test crystals, the formation energy minus the label is below every formation energy in the dataset. The cause is unknown.
     tags: [stability]
     properties:
       value: {name: energy above the hull, unit: eV/atom}
@@ -486,7 +503,7 @@ protocol:
       structure.
     tags: [adsorption]
     properties:
-      value: {name: CO₂ uptake}
+      value: {name: CO₂ uptake, unit: mol/kg}
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
     sources:
       labels:
@@ -555,3 +572,127 @@ protocol:
         sha256: 930d99becfb4d5157461b6211d642d030eb610d4ee483e999a15b3cc296f1cd3
         format: jarvis
         splits: [train, test]
+  - id: dft_3d_chipsff_c11
+    kind: property_prediction
+    name: Elastic constant C11, by potentials
+    summary: >-
+      Compute the elastic constant C11 of 104 common crystals with an interatomic potential, in the CHIPS-FF
+      workflow. The labels are from JARVIS-DFT.
+    tags: [mechanical]
+    properties:
+      value: {name: C11}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/dft_3d_chipsff_c11.json.zip
+        sha256: 26550a5899b21af11ad7930731af26d913d1d028e09c90287da52bfb256a06a9
+        format: jarvis
+        splits: [test]
+  - id: dft_3d_chipsff_c44
+    kind: property_prediction
+    name: Elastic constant C44, by potentials
+    summary: >-
+      Compute the elastic constant C44 of 104 common crystals with an interatomic potential, in the CHIPS-FF
+      workflow. The labels are from JARVIS-DFT.
+    tags: [mechanical]
+    properties:
+      value: {name: C44}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/dft_3d_chipsff_c44.json.zip
+        sha256: 3aa70672a0708fc4fa99b567267c492fa6b7575a461fe80b2cfb619da365a215
+        format: jarvis
+        splits: [test]
+  - id: dft_3d_chipsff_vol
+    kind: property_prediction
+    name: Relaxed volume, by potentials
+    summary: >-
+      Compute the relaxed volume of 104 common crystals with an interatomic potential, in the CHIPS-FF
+      workflow. The labels are from JARVIS-DFT.
+    tags: [mechanical]
+    properties:
+      value: {name: volume, unit: Å³}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/dft_3d_chipsff_vol.json.zip
+        sha256: b8a45b007223b961542d923e45e6dc7748de74e27555555feda46d31ecc071aa
+        format: jarvis
+        splits: [test]
+  - id: mag2d_chem_magnetic_moment
+    kind: property_prediction
+    name: Magnetic moment of 2D magnets
+    summary: >-
+      Predict the computed magnetic moment of two-dimensional magnets from their formula.
+    tags: [magnetic]
+    properties:
+      value: {name: magnetic moment}
+    input: composition
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/mag2d_chem_magnetic_moment.json.zip
+        sha256: 28336c72961e809c83993b294a281db92f1501a016a56f20edb9ed38d6aad3e4
+        format: jarvis
+        splits: [train, test]
+  - id: megnet_e_form
+    kind: property_prediction
+    name: Formation energy, MEGNet's data
+    summary: >-
+      Predict the PBE formation energy of crystals of the Materials Project from their structure.
+    tags: [stability]
+    properties:
+      value: {name: formation energy}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/megnet_e_form.json.zip
+        sha256: da8612889b31ac223465011c07d19ad1649802c4fa17aeaa515b3c53b6c60ddf
+        format: jarvis
+        splits: [train, val, test]
+  - id: megnet_gappbe
+    kind: property_prediction
+    name: Band gap, MEGNet's data
+    summary: >-
+      Predict the PBE band gap of crystals of the Materials Project from their structure.
+    tags: [band gap]
+    properties:
+      value: {name: band gap}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/megnet_gappbe.json.zip
+        sha256: ab79f9f722731aa5131ca97df91d48cf37611dab9b0ac5934e274be7e7071b1e
+        format: jarvis
+        splits: [train, val, test]
+  - id: ocp100k_relaxed_energy
+    kind: property_prediction
+    name: Open Catalyst energy, 100k
+    summary: >-
+      Predict the relaxed energy of systems of the Open Catalyst Project, after training on 100,000.
+    tags: [adsorption]
+    properties:
+      value: {name: relaxed energy}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/ocp100k_relaxed_energy.json.zip
+        sha256: 80ef74673932b733f2ed1b496c18e8afbbf85ab4ae3484cf1205022cfef6d97d
+        format: jarvis
+        splits: [train, val, test]
+  - id: ocp10k_relaxed_energy
+    kind: property_prediction
+    name: Open Catalyst energy, 10k
+    summary: >-
+      Predict the relaxed energy of systems of the Open Catalyst Project, after training on 10,000.
+    tags: [adsorption]
+    properties:
+      value: {name: relaxed energy}
+    metrics: [mae_value, rmse_value, r2_value, n_evaluated]
+    sources:
+      labels:
+        url: https://raw.githubusercontent.com/usnistgov/jarvis_leaderboard/57afc55f94c8a6f4562f73a3173968cd4b2f83b1/jarvis_leaderboard/benchmarks/AI/SinglePropertyPrediction/ocp10k_relaxed_energy.json.zip
+        sha256: 55801cff70496f6fd51f52b22573acca6acc76af77a9975341eb7160f292e750
+        format: jarvis
+        splits: [train, val, test]

@@ -129,6 +129,7 @@ def _drafted(entry: dict[str, Any], protocol: Protocol, kind: TaskKind) -> Task:
         summary=entry.get("summary", ""),
         tags=tuple(entry.get("tags", ())),
         group_names=entry.get("group_names", {}),
+        caveat=entry.get("caveat", ""),
         notes=entry.get("notes", ""),
         split=entry.get("split", "test"),
         test_split=str(settings.get("split", "")) or _named_split(entry.get("split", "test"), layout, protocol.root),

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from scoring.data.dataset import Dataset
 from scoring.kinds.base import Options, TaskKind
+from scoring.metrics.regression import mean_absolute_error
 from scoring.protocols.model import Protocol, Task
 
 
@@ -88,6 +89,10 @@ class PredictsItems(ABC):
 
     def ranks_by_absolute_error(self, task: Task) -> bool:
         return False
+
+    def headline_function(self, task: Task) -> Callable[..., Any] | None:
+        """The headline from labels, predictions and weights, with classes as numbers. None if those do not give it."""
+        return mean_absolute_error if self.ranks_by_absolute_error(task) else None
 
 
 class SharesOutputs(ABC):

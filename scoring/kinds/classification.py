@@ -1,6 +1,6 @@
 """Classification: a table with a predicted class for every test material, or the probability of the positive one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,11 @@ DEFINITIONS = {
     "mcc": ("MCC", "Matthews correlation coefficient: 1 is perfect, and 0 is chance."),
     "roc_auc": ("ROC-AUC", "Area under the ROC curve. It needs probabilities, and is empty for predicted classes."),
 }
+OF_CLASSES_ALONE = {
+    "accuracy": metrics.accuracy,
+    "balanced_accuracy": metrics.balanced_accuracy,
+    "mcc": metrics.matthews_correlation,
+}
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,8 @@ class Predicted:
 
     def statistics(self, rows: np.ndarray) -> dict[str, Statistic]:
         pair = (self.reference[rows], self.values[rows])
-        statistics = {
-            "accuracy": partial(metrics.accuracy, *pair),
-            "balanced_accuracy": partial(metrics.balanced_accuracy, *pair),
-            "f1": partial(metrics.binary_f1 if self.classes.has_positive else metrics.macro_f1, *pair),
-            "mcc": partial(metrics.matthews_correlation, *pair),
-        }
+        statistics = {name: partial(function, *pair) for name, function in OF_CLASSES_ALONE.items()}
+        statistics["f1"] = partial(metrics.binary_f1 if self.classes.has_positive else metrics.macro_f1, *pair)
         if self.probabilities is not None:
             statistics["roc_auc"] = partial(metrics.roc_auc, pair[0], self.probabilities[rows])
         return {f"{name}_{self.label.id}": statistic for name, statistic in statistics.items()}
@@ -116,6 +117,9 @@ class Classification(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems
 
     def ranked_property(self, task: Task) -> str | None:
         return next((key for key in task.labels for name in DEFINITIONS if f"{name}_{key}" == task.headline.id), None)
+
+    def headline_function(self, task: Task) -> Callable[..., np.ndarray] | None:
+        return OF_CLASSES_ALONE.get(task.headline.id.removesuffix(f"_{self.ranked_property(task)}"))
 
     def baseline(self, task: Task, data: Dataset) -> tuple[float | None, str]:
         test, predicted = data.split(task.test_split), []

@@ -1,6 +1,7 @@
 """What the kinds share whose output is a prediction for each test item: a table, or a file of another leaderboard."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +10,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from scoring import limits
-from scoring.data.dataset import Dataset
-from scoring.errors import InputError, listed
+from scoring.data.dataset import Dataset, Split
+from scoring.data.overlap import formula_key
+from scoring.errors import InputError, UnavailableError, listed
 from scoring.kinds.abilities import SharesOutputs
 from scoring.protocols.model import Protocol, Task
 from scoring.readers import jarvis, matbench, matbench_discovery
@@ -122,3 +124,28 @@ def training_labels(task: Task, data: Dataset, key: str) -> Iterator[tuple[np.nd
 
 def has_training(task: Task, data: Dataset) -> bool:
     return bool(task.folds) or task.train_split in data.split_pins()
+
+
+def learnable_labels(task: Task, data: Dataset, key: str) -> np.ndarray:
+    """Which test items have their label in the training data too: with the same composition, where that is known."""
+    test = data.split(task.test_split)
+
+    def keys(split: Split, by_formula: bool) -> list[tuple[str, str]]:
+        formulas = map(formula_key, split.formulas) if split.formulas and by_formula else [""] * len(split.ids)
+        labels = (
+            f"{label:.6g}" for label in split.labels[key].tolist()
+        )  # two calculations of one crystal differ after
+        return list(zip(formulas, labels, strict=True))
+
+    if task.folds:
+        own, folds = keys(test, by_formula=True), defaultdict(set)
+        for item, fold in zip(own, test.columns[task.folds], strict=True):
+            folds[item].add(fold)
+        return np.array([len(folds[item]) > 1 for item in own])
+    try:
+        others = [data.split(name) for name in data.split_names() if name != task.test_split]
+    except UnavailableError:  # scoring does not need them, so nothing is held against the outputs
+        return np.ones(len(test.ids), bool)
+    by_formula = all(split.formulas for split in (test, *others))
+    known = {item for split in others for item in keys(split, by_formula)}
+    return np.array([item in known for item in keys(test, by_formula)])

@@ -19,11 +19,13 @@ from scoring.kinds.predictions import (
     SUFFIXES,
     ReadsLeaderboardFiles,
     has_training,
+    learnable_labels,
     read_predictions,
     require_label_type,
     training_labels,
 )
 from scoring.metrics import regression
+from scoring.metrics.leaks import LEAK, find_leak
 from scoring.protocols.data import Property
 from scoring.protocols.model import Metric, Task
 from scoring.readers.tables import Table
@@ -74,7 +76,7 @@ class Predicted:
 
 
 class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems):
-    revision = 2
+    revision = 3
     suffixes = SUFFIXES
     settings_type = Settings
 
@@ -105,7 +107,7 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsI
             items=compared(test, {x.label.id: (x.reference.tolist(), x.values.tolist()) for x in predicted})
             | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
-            warnings=[text for each in predicted for text in _warnings(each)],
+            warnings=[text for each in predicted for text in (*_warnings(each), *_leaks(task, data, each))],
             fingerprint=fingerprints.of_arrays(*(array for each in predicted for array in each.scored)),
         )
 
@@ -189,4 +191,15 @@ def _warnings(predicted: Predicted) -> Iterator[str]:
         yield (
             f"The error in {name} is under {SUSPICIOUSLY_GOOD:.0%} of that of predicting the mean, which is too "
             "good to be true. Check that no test label reached the model."
+        )
+
+
+def _leaks(task: Task, data: Dataset, predicted: Predicted) -> Iterator[str]:
+    if task.is_secret:  # the count would tell which guesses were right
+        return
+    learnable = partial(learnable_labels, task, data, predicted.label.id)
+    if leak := find_leak(predicted.reference, predicted.values, learnable):
+        yield (
+            f"{LEAK} for {leak.equal:,} test items, where chance gives about {leak.expected:,.0f}. Common values of "
+            f"{predicted.label.title}, and those that the training data has too, are not counted."
         )

@@ -34,6 +34,11 @@ class Metric:
     def format_range(self, low: float, high: float, like: float | None) -> str:
         return f"{self.format(low, like)} to {self.format(high, like)}"
 
+    def share_of_loss(self, gap: float, score: float) -> float | None:
+        """A gap as a share of an error, or of what a score from 0 to 1 lacks to 1."""
+        loss = score if self.better == "lower" else 1 - score if score >= 0 else 0
+        return abs(gap) / loss if loss > 0 else None
+
     def is_clearly_better(self, first: float, second: float) -> bool:
         """By more than the shown digits could hide."""
         return not self.agree(first, second) and (first > second) == (self.better == "higher")
@@ -62,6 +67,7 @@ class Task:
     test_split: str
     train_split: str
     notes: str = ""
+    caveat: str = ""  # what must be known by whoever quotes its leader
     tags: tuple[str, ...] = ()  # what it is about, for finding it in the catalogue
     group_names: Mapping[str, str] = field(default_factory=dict)  # words for the columns of its breakdowns
     written_settings: Mapping[str, Any] = field(default_factory=dict)
@@ -112,6 +118,9 @@ class Card:
     doi: str = ""
     licence: str = ""
     bibtex: str = ""
+    snapshot: str = ""  # when its imported rows were copied from their source
+    left_out: tuple[str, ...] = ()  # what the source has and this board lacks, and why
+    discrepancies: tuple[str, ...] = ()  # where it is known to differ from its source
 
 
 @dataclass(frozen=True)

@@ -43,11 +43,18 @@ function parameters(ranked, metric, colours) {
   };
 }
 
-function progress(ranked, metric, colours) {
+function progress(ranked, metric, colours, width, findings) {
   const rows = ranked.filter((row) => row.date).sort((a, b) => a.date.localeCompare(b.date) || a.rank - b.rank);
   const records = [];
   for (const row of rows.filter((row) => row.contender)) if (!records.length || row.rank < records.at(-1).rank) records.push(row);
   const steps = records.length ? [...records, { ...records.at(-1), date: rows.at(-1).date }] : [];
+  const tested = new Map((findings.details.records?.steps ?? []).map((step) => [step.new, step.real]));
+  const dots = points(rows, metric, colours);
+  rows.forEach((row, index) => {
+    if (!tested.has(row.id)) return;
+    dots.marker.symbol[index] = tested.get(row.id) ? "star" : "x-thin";
+    dots.hovertext[index] += tested.get(row.id) ? ", a real record" : ", a record that could be chance";
+  });
   const line = { shape: "hv", color: colours.muted, width: 1.5 };
   const dates = rows.map((row) => row.date);
   const month = 30 * 24 * 3600 * 1000;
@@ -55,7 +62,7 @@ function progress(ranked, metric, colours) {
   return {
     traces: [
       { mode: "lines", line, hoverinfo: "skip", x: steps.map((row) => row.date), y: steps.map((row) => row.metrics[metric.id]) },
-      { ...points(rows, metric, colours), x: dates },
+      { ...dots, x: dates },
     ],
     x: { title: "Date", type: "date", range },
     y: { title: title(metric) },

@@ -21,7 +21,7 @@ export function enhance(board) {
       const ranked = data.rows.filter((row) => row.rank && shown.has(row.id));
       if (figure.dataset.overlay) return overlay(board.dataset.board, data.rows[0], ranked.slice(0, 5), figure.dataset.overlay, colours);
       const headline = data.metrics.find((metric) => metric.id === data.headline);
-      return boardFigures[figure.dataset.chart](ranked, headline, colours, figure.clientWidth);
+      return boardFigures[figure.dataset.chart](ranked, headline, colours, figure.clientWidth, data.findings);
     }),
   );
 

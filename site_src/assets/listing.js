@@ -19,7 +19,7 @@ function readTable(table) {
   const headings = [...table.tHead.rows[0].cells];
   const rows = [...table.tBodies].map((body) => {
     const values = [...body.rows[0].cells].map(valueOf);
-    const names = [...body.rows[0].querySelectorAll(":is(th, td) > a:first-child")].map((link) => link.textContent);
+    const names = [...body.rows[0].querySelectorAll(":is(th, td:not(.mb-number)) > a:first-child")].map((link) => link.textContent);
     return { body, values, text: [...names, body.dataset.id, body.dataset.words].join(" ").toLowerCase() };
   });
   const more = element("button", { type: "button" });

@@ -28,3 +28,13 @@ if (menu) {
   });
   addEventListener("keydown", (event) => event.key === "Escape" && drawer.checked && drawer.click());
 }
+
+// A link to a list opens the section that hides it.
+function revealTarget() {
+  const section = document.getElementById(location.hash.slice(1))?.closest("details");
+  if (!section) return;
+  section.open = true;
+  section.scrollIntoView({ block: "center" });
+}
+addEventListener("hashchange", revealTarget);
+revealTarget();
