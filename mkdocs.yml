@@ -36,6 +36,7 @@ nav:
       - For contributors:
           - From a notebook: docs/notebooks.md
           - Compare for a paper: docs/comparing.md
+          - Generated crystals: docs/generation.md
           - Matbench, JARVIS and PhononDB: docs/field.md
           - Perov-5: docs/perov5.md
           - Interatomic potentials: docs/potentials.md

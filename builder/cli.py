@@ -57,6 +57,9 @@ def make_parser() -> argparse.ArgumentParser:
     sub.add_argument("--id", help="the record's id (default: from the method's name)")
 
     _compare_flags(scorer("compare", "Rank your methods with each other and a board, and write what a paper needs."))
+    _crystals_flags(
+        scorer("crystals", "Judge generated crystals: stability, uniqueness and novelty, with a reason for each.")
+    )
     _submit_flags(scorer("submit", "Score outputs, put them in place, and write their record."))
 
     sub = command("edit", "Correct what a record says, and keep its outputs. An empty text removes a fact.")
@@ -135,13 +138,7 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
         sub.add_argument("cif", type=Path, metavar="FILE.cif")
 
     agent = command("agent", "Run a language model on a discovery task.", potential=True)
-    agent.add_argument("--model", required=True, metavar="PROVIDER/NAME", help="any model that Inspect supports")
-    agent.add_argument("--task", default="novel")
-    agent.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
-    agent.add_argument("--search", choices=("tavily", "exa", "google"), help="a provider for literature search")
-    agent.add_argument("--sandbox-stack", choices=("minimal", "scientific"), default="minimal", help="its packages")
-    agent.add_argument("--sandbox-network", action="store_true", help="let the model's code reach the internet")
-    agent.add_argument("--unsafe-local-sandbox", action="store_true", help="run the model's code here, not in Docker")
+    _agent_flags(agent)
 
     dft = command("dft", "Work a run's DFT queue, or compute one crystal's eps_inf, with Quantum ESPRESSO.", jobs=True)
     dft.add_argument("what", nargs="*", metavar="RUN_FOLDER | eps FILE.cif")
@@ -160,6 +157,25 @@ def _discovery_commands(command: Callable[..., argparse.ArgumentParser]) -> None
     sub.add_argument("--model", action="append", required=True, metavar="PROVIDER/NAME", help="may be repeated")
 
 
+def _agent_flags(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument("--model", required=True, metavar="PROVIDER/NAME", help="any model that Inspect supports")
+    sub.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible server; --model is then its name there")
+    sub.add_argument("--max-tokens", type=_positive(int), metavar="N", help="the longest reply")
+    sub.add_argument("--reasoning", choices=("off", "on", "low", "medium", "high"))
+    sub.add_argument("--temperature", type=float, metavar="T")
+    sub.add_argument("--seed", type=int, metavar="N")
+    sub.add_argument("--minutes", type=_positive(float), metavar="M", help="end the run after this long")
+    sub.add_argument("--task", default="novel")
+    sub.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
+    sub.add_argument("--search", choices=("tavily", "exa", "google"), help="a provider for literature search")
+    where = sub.add_mutually_exclusive_group()
+    where.add_argument("--sandbox", choices=("docker", "bubblewrap"), default="docker", help="for the model's code")
+    where.add_argument("--unsafe-local-sandbox", action="store_true", help="run the model's code in no sandbox")
+    sub.add_argument("--sandbox-stack", choices=("minimal", "scientific"), default="minimal", help="its packages")
+    sub.add_argument("--sandbox-memory", type=_positive(int), default=4096, metavar="MB", help="default: 4096")
+    sub.add_argument("--sandbox-network", action="store_true", help="let the model's code reach the internet")
+
+
 def _compare_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("dataset", metavar="DATASET_OR_VERSION")
     sub.add_argument("--task", action="extend", nargs="+", required=True, help="one or several")
@@ -170,6 +186,22 @@ def _compare_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--ids", type=Path, metavar="F", help="only the items in this file, one id to a line")
     sub.add_argument("--site", metavar="URL", help="the board's site, in place of a clone")
     sub.add_argument("--out", type=Path, metavar="DIR", help="write the table, the figure and the BibTeX there")
+
+
+def _crystals_flags(sub: argparse.ArgumentParser) -> None:
+    sub.add_argument(
+        "path", type=Path, metavar="PATH", help="CIFs in a folder or a zip, extended XYZ, a table, JSON or tensors"
+    )
+    sub.add_argument("--reference", type=Path, metavar="PATH", help="your training set, in place of the board's")
+    sub.add_argument("--relax", action="store_true", help="relax them first, and write the relaxed cells")
+    sub.add_argument("--first", type=_positive(int), metavar="N", help="judge only the first N (default: all)")
+    for flag in ("--column", "--reference-column"):
+        sub.add_argument(flag, metavar="HEADING", help="for a table with crystals in several columns")
+    sub.add_argument("--protocol", metavar="DATASET_OR_VERSION", help="default: Matboard's generation board")
+    sub.add_argument(
+        "--out", type=Path, metavar="DIR", help="write the verdicts, the rates and any relaxed cells there"
+    )
+    sub.add_argument("--json", action="store_true", help="print JSON")
 
 
 def _submit_flags(sub: argparse.ArgumentParser) -> None:
@@ -224,6 +256,15 @@ def _dataset_flags(sub: argparse.ArgumentParser) -> None:
     for name in ("name", "description", "doi", "licence"):
         sub.add_argument(f"--{name}")
     sub.add_argument("--bibtex", type=Path, metavar="F", help="a file with the entry to cite")
+
+
+def _positive(number_type: Callable[[str], float]) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not 0 < (value := number_type(text)) < float("inf"):
+            raise argparse.ArgumentTypeError("give a number above zero")
+        return value
+
+    return number
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from matboard import _shadowing  # noqa: F401 (it must run before the packages t
 # isort: split
 from matboard._boards import Preview, leaderboard, preview
 from matboard._comparing import compare, predictions
+from matboard._crystals import crystals
 from matboard._kind_check import check_kind
 from matboard._outputs import score, submit
 from matboard._tasks import LoadedTask, load
@@ -45,6 +46,7 @@ __all__ = [
     "__version__",
     "check_kind",
     "compare",
+    "crystals",
     "leaderboard",
     "load",
     "mean_scores",

@@ -1,6 +1,7 @@
-"""Baselines for inverse design. Both choose among the compositions that pass the family's rules."""
+"""Baselines for inverse design. All choose among the compositions that pass the family's rules."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -14,6 +15,7 @@ from runners.predictions import boosted_predictions
 from scoring.files import digest, write_text
 from scoring.kinds.inverse_design.perovskite import Family, Sites
 from scoring.kinds.inverse_design.settings import design_settings
+from scoring.readers.formulas import formula_key
 
 
 def propose(assignment: Assignment, cost: Callable[[Sites, Mapping[str, float]], float | str]) -> None:
@@ -54,7 +56,25 @@ def boosting_screening(assignment: Assignment) -> None:
     )
 
 
+def largest_tolerance_factors(assignment: Assignment) -> None:
+    family = Family(design_settings(assignment.task).rules)
+    trained_on = set(map(formula_key, assignment.train.formulas or ()))
+    propose(
+        assignment,
+        lambda sites, _: math.inf if formula_key(sites.formula) in trained_on else -family.tolerance_factor(sites),
+    )
+
+
 RUNNERS = (
+    Runner(
+        "tolerance-factor",
+        baseline(
+            "Tolerance-factor rule",
+            "Takes the valid compositions with the largest tolerance factors, among the formulas that the training "
+            "split lacks. It ignores the targets.",
+        ),
+        {"inverse_design": largest_tolerance_factors},
+    ),
     Runner(
         "random-compositions",
         baseline(

@@ -14,11 +14,11 @@ from runners.base import Assignment, Runner, require
 from runners.latents import write_latents
 from runners.predictions import write_predictions
 from scoring.data.dataset import Dataset
-from scoring.data.overlap import formula_key
 from scoring.data.sources import obtain
 from scoring.errors import InputError, UnavailableError, listed
 from scoring.files import sha256
 from scoring.protocols.data import Location
+from scoring.readers.formulas import formula_key
 
 log = logging.getLogger(__name__)
 LINKS = {"paper": "https://doi.org/10.1038/s41524-026-02153-3", "code": "https://github.com/ABnano/MEIDNet"}

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from runners import designs, discovery, latents, meidnet, predictions
+from runners import designs, discovery, generation, latents, meidnet, predictions
 from runners.base import Runner
 from scoring.errors import InputError, UsageError, quoted, suggestion
 
 RUNNERS = {
-    runner.record_id: runner for module in (predictions, designs, latents, discovery) for runner in module.RUNNERS
+    runner.record_id: runner
+    for module in (predictions, designs, latents, discovery, generation)
+    for runner in module.RUNNERS
 }
 
 

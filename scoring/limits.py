@@ -17,6 +17,7 @@ DOCUMENT_BYTES = 1 * MB  # a record or a protocol
 DOCUMENT_DEPTH = 20
 DOCUMENT_VALUES = 100_000  # with YAML aliases expanded
 CIF_BYTES = 1 * MB
+CRYSTALS = 100_000  # in one set of generated ones
 ATOMS = 1_000
 ASPECT_RATIO = 50
 LATENT_DIMENSIONS = 4_096

@@ -153,6 +153,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         else:
             self.answer(404 if route is None else 200, route or b"")
 
+    do_POST = do_GET
+
     def answer(self, status, body=b"", **headers):
         self.send_response(status)
         for name, value in ({"Content_Length": len(body)} | headers).items():

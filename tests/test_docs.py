@@ -113,6 +113,16 @@ def test_perov5(clone_with):
     assert (clone / "records/perov5/my-mean.json").exists()
 
 
+def test_generated_crystals(clone_with, capsys):
+    printed = printed_by("generation", clone := clone_with("mp20"))
+    assert re.search(r"MgO.cif +MgO .* known +Metastable, and it matches mp-1265", printed)
+    assert re.search(r"Metastable +2 of 3.*Metastable +3 of 3", printed, re.DOTALL)
+    (row,) = load_boards(read_repository(clone), ["mp20-v1/relaxed"])[0].rows
+    assert (row.rank, row.is_contender, row.metrics["metastable_rate"]) == (1, True, 0.003)
+    exec(blocks("generation", "python"), names := {})
+    assert names["judged"].table.repeats[1] == "1"
+
+
 def test_potentials(clone_with):
     printed_by("potentials", clone := clone_with("mlearn", "chgnet"))
     mine, theirs = (json.loads((clone / f"records/mlearn/{x}.json").read_text()) for x in ("my-potential", "chgnet"))

@@ -17,10 +17,10 @@ import matboard
 from scoring import limits
 from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError
 from scoring.kinds.inverse_design.known import KnownMaterials
 from scoring.kinds.inverse_design.perovskite import Family, Sites
+from scoring.readers.formulas import formula_key
 from scoring.readers.structures import read_structure
 from tests.boards import FIXTURES, PUBLISHED, REPOSITORY, DesignBoard, perovskite, write
 

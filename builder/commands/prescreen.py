@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 
 from builder.commands import scoring_options
-from scoring.catalogue.lookup import find_protocol, read_catalogue
+from scoring.catalogue.lookup import protocol_with
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError
-from scoring.files import bundled
 from scoring.kinds.pareto_discovery.area import unphysical
 from scoring.kinds.pareto_discovery.settings import prescreen_settings
 from scoring.physics import prescreen
@@ -29,13 +28,7 @@ POTENTIALS = {
 
 def discovery_protocol(arguments: Namespace) -> Protocol:
     """The one that --protocol names. By default, the dataset with a prescreen among those that come with Matboard."""
-    if arguments.protocol:
-        return find_protocol(arguments.protocol, arguments.root)
-    own = read_catalogue(bundled("protocols").parent).protocols.values()
-    datasets = (
-        protocol.card.id for protocol in own for task in protocol.tasks.values() if "prescreen" in task.settings
-    )
-    return find_protocol(next(datasets), arguments.root)
+    return protocol_with(lambda task: "prescreen" in task.settings, arguments.protocol, arguments.root)
 
 
 def prescreened_task(arguments: Namespace) -> tuple[Protocol, Task]:

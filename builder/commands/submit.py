@@ -17,7 +17,7 @@ from builder.submitting.describing import add_benchmark_facts, describe, opened
 from builder.submitting.issue_form import record_from_issue
 from builder.submitting.recording import Outputs, as_runs, record_outputs, slug
 from scoring.errors import InputError, UnavailableError, UsageError, listed
-from scoring.kinds import find_kind
+from scoring.kinds import find_kind, recorded_options
 from scoring.kinds.outputs import output_for, served_tasks
 from scoring.kinds.splits import has_test_split
 from scoring.protocols.model import Protocol, Task
@@ -43,6 +43,9 @@ def _submit(repository: Repository, arguments: Namespace) -> int:
     record, unscored = record_outputs(repository, document, outputs, options, replace=arguments.replace)
     if any(record.saw_test_data(key) is None and has_test_split(protocol.task(key)) for key in outputs):
         log.warning("Without --test-in-training yes|no, the row is marked as undeclared and cannot be the leader.")
+    for option in dict.fromkeys(x for key in outputs for x in recorded_options(protocol.task(key))):
+        if option.bars_lead and option.name not in record.method.options:
+            log.warning("Without %s yes|no, the row is marked, and cannot be the leader.", flag(option.name))
     print(_next_steps(repository.root, record))
     if unscored:
         raise UnavailableError(*unscored, "The record was written without claims. The pull request will score it.")

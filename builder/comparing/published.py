@@ -14,7 +14,7 @@ import msgspec
 
 from builder.boards import load_boards
 from builder.ranking.intervals import score_interval
-from builder.ranking.leaders import Result, Training
+from builder.ranking.leaders import Exclusion, Result, Training
 from builder.ranking.states import State
 from builder.records.model import Method, PinnedFile, Record, is_remote
 from builder.records.repository import Entry, Repository, board_key, read_repository, writable_root
@@ -179,6 +179,7 @@ class BoardOnSite(PublishedBoard):
             _fingerprints(scored) if scored else frozenset(),
             is_copy=bool(row.get("copy_of")),
             is_pending=not row["rank"],
+            choice=Exclusion(row["choice"]) if row.get("choice") else None,
         )
 
     @cached_property

@@ -39,6 +39,15 @@ class Exclusion(StrEnum):
     SAW_TEST_DATA = "test in training"
     UNDECLARED = "training undeclared"
     BELOW_BASELINE = "below baseline"
+    CHOSEN = "chosen set"
+    CHOICE_UNDECLARED = "choice undeclared"
+
+    @classmethod
+    def of_choice(cls, answers: Collection[object], *, is_imported: bool) -> "Exclusion | None":
+        """From a record's answers to its task's questions on how the outputs were chosen."""
+        if "yes" in answers:
+            return cls.CHOSEN
+        return cls.CHOICE_UNDECLARED if None in answers and not is_imported else None
 
 
 class Lead(StrEnum):
@@ -61,6 +70,7 @@ class Result:
     is_copy: bool = False  # another row had one of these runs first
     is_pending: bool = False  # the score is a claim, which is not yet recomputed
     is_below_baseline: bool = False  # on the whole test set, where `score` is that on a part
+    choice: Exclusion | None = None
 
 
 @dataclass(frozen=True)
@@ -167,7 +177,7 @@ def _exclusion(result: Result, headline: Metric, baseline: float | None) -> Excl
         return Exclusion.UNDECLARED
     if result.is_below_baseline or is_below_baseline(result.score, headline, baseline):
         return Exclusion.BELOW_BASELINE
-    return None
+    return result.choice
 
 
 def _exclusions(ranked: Sequence[Result], headline: Metric, baseline: float | None) -> list[Exclusion | None]:

@@ -10,10 +10,10 @@ import numpy as np
 from builder.ranking.intervals import score_interval
 from builder.ranking.leaders import Result
 from builder.verification.findings import summarised
-from scoring.data.overlap import formula_elements
 from scoring.errors import InputError
 from scoring.kinds.base import Scores
 from scoring.protocols.model import Metric
+from scoring.readers.formulas import formula_elements
 
 SMALLEST_PART = 30  # items: with fewer, no ranks are given
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from builder.ranking.intervals import Interval, score_interval
-from builder.ranking.leaders import Place, Result, Training
+from builder.ranking.leaders import Exclusion, Place, Result, Training
 from builder.ranking.levels import Level, supported_level
 from builder.ranking.states import State
 from builder.records.model import NO_PROTOCOL, Record
@@ -15,7 +15,7 @@ from builder.verification.inventory import Inventory
 from builder.verification.outcomes import Outcomes
 from builder.verification.receipts import Outcome, Receipt
 from scoring.errors import InputError
-from scoring.kinds import find_kind
+from scoring.kinds import find_kind, recorded_options
 from scoring.kinds.abilities import uses_potential
 from scoring.kinds.splits import has_test_split
 from scoring.protocols.model import Metric
@@ -68,7 +68,14 @@ class Row:
             frozenset(self.fingerprints),
             is_copy=bool(self.copy_of),
             is_pending=is_pending,
+            choice=self.choice,
         )
+
+    @property
+    def choice(self) -> Exclusion | None:
+        """Why the way in which its outputs were chosen keeps it from leading."""
+        answers = [self.record.method.options.get(x.name) for x in recorded_options(self.entry.task) if x.bars_lead]
+        return Exclusion.of_choice(answers, is_imported=bool(self.record.source))
 
     @property
     def rank(self) -> int | None:

@@ -12,6 +12,8 @@ EXCLUSIONS = {
     Exclusion.SAW_TEST_DATA: "it saw the test data in training",
     Exclusion.UNDECLARED: "its record does not say whether it saw the test data",
     Exclusion.BELOW_BASELINE: "it scores worse than the trivial baseline",
+    Exclusion.CHOSEN: "a potential helped to choose its outputs",
+    Exclusion.CHOICE_UNDECLARED: "its record does not say whether a potential chose its outputs",
 }
 
 

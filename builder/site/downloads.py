@@ -117,6 +117,7 @@ def _row(row: Row) -> dict[str, Any]:
         "claimed": row.claimed,
         "reasons": row.reasons,
         "awaits_scoring": bool(row.result and row.result.is_pending),
+        "choice": row.choice,
         "warnings": row.warnings,
         "flags": [vars(flag) for flag in row.flags],
         "by_earlier_release": row.is_outdated,

@@ -22,6 +22,7 @@ from builder.records import load as record_files
 from builder.records.history import History
 from builder.records.repository import read_repository
 from builder.site import edition as editions
+from builder.site.cells import with_cells
 from builder.site.downloads import OUTPUTS, downloads, hosted_outputs
 from builder.site.manual import manual, pruned
 from builder.site.model import Site, gather
@@ -91,7 +92,8 @@ def read_draft(root: Path, *, fetch: bool, options: Options | None = None, at: s
         if at and not repository.catalogue.cards:
             raise InputError(f"There are no protocols in {edition}. Name a later commit.")
         config = read_config(source)
-        site = gather(repository, load_boards(repository, fetch=fetch, options=options), config, edition)
+        boards = [with_cells(board, fetch=fetch) for board in load_boards(repository, fetch=fetch, options=options)]
+        site = gather(repository, boards, config, edition)
         return Draft(site, config, _files(source / "docs"), _assets(root), environment(root), read_outputs(site.boards))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from builder.boards import load_boards
 from builder.records.repository import Repository, read_repository
 from builder.site import edition
+from builder.site.cells import with_cells
 from builder.site.draft import Draft, read_draft, read_outputs
 from builder.site.model import gather
 from builder.site.theme import running_mkdocs, with_view
@@ -46,7 +47,7 @@ class LiveSite:
         repository = read_repository(self.root, unchanged=_without(site.repository, changed))
         raise_problems(repository.maintainers_problems())
         keys = _touched_boards(site.repository, changed) | _touched_boards(repository, changed)
-        fresh = {board.key: board for board in load_boards(repository, keys)}
+        fresh = {board.key: with_cells(board, fetch=False) for board in load_boards(repository, keys)}
         boards = [fresh.get(board.key, board) for board in site.boards]
         site = gather(repository, boards, self.draft.config, edition.working_tree(self.root))
         return replace(self.draft, site=site, outputs=read_outputs(boards))

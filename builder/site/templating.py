@@ -15,6 +15,7 @@ from builder.findings.from_scores import percent
 from builder.ranking import verdicts
 from builder.records.model import LEVELS, is_remote
 from builder.site import columns, latex, overview, periodic_table, summaries, wording
+from builder.site.cells import shows_best
 from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
 from scoring.kinds.splits import has_test_split
@@ -72,6 +73,7 @@ def environment(root: Path) -> Environment:
         "brief": wording.brief,
     }
     jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": has_test_split}
+    jinja.tests |= {"showing_best": shows_best}
     jinja.globals |= {"LEVELS": LEVELS, "bibtex": latex.bibtex, "elements": periodic_table.elements, "zip": zip}
     jinja.globals |= {"columns": columns, "overview": overview, "summaries": summaries}
     jinja.globals |= {"verdicts": verdicts, "wording": wording}

@@ -17,10 +17,10 @@ from builder.starter.journal import add_files, undo_unfinished
 from builder.starter.splitting import Columns, Request, divided, read_columns
 from builder.submitting.recording import slug
 from builder.submitting.running import run_method
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError, raise_problems
 from scoring.files import inside, sha256, write_text
 from scoring.kinds.base import Options
+from scoring.readers.formulas import formula_key
 
 METRICS = {"property_prediction": ("mae", "rmse", "r2"), "classification": ("balanced_accuracy", "accuracy", "mcc")}
 BASELINES = {"property_prediction": "train-mean", "classification": "commonest-class"}

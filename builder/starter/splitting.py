@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from scoring import limits
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError, UsageError, listed, quoted, raise_problems, suggestion
+from scoring.readers.formulas import formula_key
 from scoring.readers.tables import Table, parse_whole_table
 from scoring.readers.text import decompress, read_bytes
 

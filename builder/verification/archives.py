@@ -13,6 +13,7 @@ from typing import IO
 from scoring import limits
 from scoring.errors import InputError, quoted, raise_if_machine_fault
 from scoring.files import inside
+from scoring.readers.tensors import is_from_torch
 from scoring.readers.text import ARCHIVE_ERRORS, too_large
 
 # A member's name, its size, and how to open it; None for a folder.
@@ -20,7 +21,7 @@ Member = tuple[str, int, Callable[[], IO[bytes] | None] | None]
 
 
 def is_archive(path: Path) -> bool:
-    """Workbooks and NumPy's .npz files are zips too, but each is one output."""
+    """Workbooks and the files of NumPy and torch are zips too, but each is one output."""
     try:
         if not zipfile.is_zipfile(path):
             return tarfile.is_tarfile(path)
@@ -29,7 +30,9 @@ def is_archive(path: Path) -> bool:
     except ARCHIVE_ERRORS as error:
         raise_if_machine_fault(error)
         return False  # the reader of the file will say what is wrong with it
-    return "xl/workbook.xml" not in names and not all(name.endswith(".npy") for name in names)
+    return (
+        "xl/workbook.xml" not in names and not is_from_torch(names) and not all(name.endswith(".npy") for name in names)
+    )
 
 
 def unpack(archive: Path, folder: Path) -> None:

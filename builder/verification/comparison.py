@@ -43,9 +43,12 @@ def with_history_of(old: Receipt | None, new: Receipt) -> Receipt:
 def _results(findings: Findings) -> Any:
     """Without plots, cells and sentences, in which the least noise can move a count or a rounded number."""
     if isinstance(findings, Scored):
-        verdicts = {run: [replace(x, reason="", cell=None) for x in own] for run, own in findings.verdicts.items()}
+        verdicts = {
+            run: [replace(x, reason="", cell=None) for x in sorted(own, key=lambda x: x.id)]
+            for run, own in findings.verdicts.items()
+        }
         runs = dict.fromkeys(findings.fingerprints, "")
-        findings = replace(findings, plots=(), warnings=(), verdicts=verdicts, fingerprints=runs)
+        findings = replace(findings, plots=(), warnings=(), notes={}, verdicts=verdicts, fingerprints=runs)
     elif isinstance(findings, ReferenceScore):
         findings = replace(findings, why="")
     elif isinstance(findings, Overlap):
@@ -57,7 +60,7 @@ def _words(findings: Findings) -> object:
     if isinstance(findings, Scored):
         titles = [(plot.title, plot.x.label, plot.y.label) for plot in findings.plots]
         reasons = [verdict.reason for verdicts in findings.verdicts.values() for verdict in verdicts]
-        return titles, reasons, list(findings.warnings), dict(findings.fingerprints)
+        return titles, reasons, list(findings.warnings), dict(findings.notes), dict(findings.fingerprints)
     return findings.why if isinstance(findings, ReferenceScore) else None
 
 

@@ -29,6 +29,7 @@ class Scored:
     count: Count | None = None
     standard_error: float | None = None
     degrees_of_freedom: int | None = None  # of what was resampled
+    notes: Mapping[str, str] = field(default_factory=dict)  # by run
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def summarised(runs: Mapping[str, Scores], seed: int) -> Scored:
         breakdowns=_mean_breakdowns(scores),
         fingerprints={name: run.fingerprint for name, run in runs.items()},
         replicates=_replicates(scores, seed),
+        notes={name: run.note for name, run in runs.items() if run.note},
         count=_pooled_count(scores),
         degrees_of_freedom=sample.degrees_of_freedom if isinstance(sample, Sample) else None,
     )

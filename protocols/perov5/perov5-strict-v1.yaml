@@ -61,8 +61,12 @@ protocol:
         Propose 54 cubic perovskites, six for each of three band gaps among oxides, chalcogenides and halides.
         Stable means at most 0.1 eV/atom above the Materials Project hull.
       split: all splits, for novelty
+      caveat: >-
+        Stability is CHGNet's estimate, which is too kind: of 500 crystals from MatterGen it puts 255 within 0.1 eV/atom
+        of the hull, where DFT puts 89. SUN also ignores the band-gap target, and a plain rule scores well on it.
       notes: |
-        **Hull distances are CHGNet's estimates, not DFT results.** They are for the ideal cubic cell.
+        **Hull distances are CHGNet's estimates, not DFT results.** They are for the ideal cubic cell. 38 of the 74 stable
+        compositions lie above 0.05 eV/atom, and the order of the rows changes at that threshold.
 
         **Why it ranks differently from perov5-v1.1.** That version asks only whether a candidate beats its own
         elements, which nearly every valid composition does. Its few failures are relaxations that blow up from
@@ -71,7 +75,7 @@ protocol:
         valid compositions do not.
 
         **What it inherits.** The family's averaged radii are far too small for anions, which shuts out every
-        fluoride and chloride, BaZrS₃ and CsPbBr₃. SUN ignores the band-gap target.
+        fluoride and chloride, BaZrS₃ and CsPbBr₃. Novel means absent from Perov-5, so CsPbI₃ is novel.
       settings:
         family: perovskite_abx3
         variants: [oxide, chalcogenide, halide]

@@ -1,12 +1,13 @@
 """All protocols of a repository, and finding the repository."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from scoring.catalogue.load import read_protocol
 from scoring.errors import InputError, listed, quoted, suggestion
 from scoring.files import bundled
-from scoring.protocols.model import Card, Protocol
+from scoring.protocols.model import Card, Protocol, Task
 from scoring.readers.documents import documents_under
 
 
@@ -85,3 +86,11 @@ def find_protocol(name: str, root: Path | None = None) -> Protocol:
         if name in own.cards or name in own.protocols:
             return own.find(name)
     return catalogue.find(name)
+
+
+def protocol_with(is_wanted: Callable[[Task], bool], name: str | None, root: Path | None) -> Protocol:
+    """The protocol of that name. Without one, that of the first of Matboard's own datasets with such a task."""
+    if not name:
+        own = read_catalogue(bundled("protocols").parent).protocols.values()
+        name = next(protocol.card.id for protocol in own if any(map(is_wanted, protocol.tasks.values())))
+    return find_protocol(name, root)

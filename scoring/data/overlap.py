@@ -1,40 +1,11 @@
 """How much the splits of a dataset have in common."""
 
-import math
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 from scoring.data.dataset import Split
-
-PART = re.compile(r"([A-Z][a-z]?)([1-9][0-9]{0,5})?")
-
-
-def formula_elements(formula: str) -> list[str]:
-    return [element for element, amount in _amounts(formula).items() if amount]
-
-
-def _amounts(formula: str) -> dict[str, float]:
-    amounts: dict[str, float] = {}
-    if PART.sub("", formula).strip():  # pymatgen is many times slower, so it gets only brackets and fractions
-        from pymatgen.core import Composition
-
-        with suppress(ValueError, KeyError):
-            amounts = Composition(formula).get_el_amt_dict()
-    else:
-        for element, count in PART.findall(formula):
-            amounts[element] = amounts.get(element, 0) + int(count or 1)
-    return amounts
-
-
-def formula_key(formula: str) -> str:
-    """One spelling for all formulas of a composition, such as 'Ba1 O3 Ti1'. Other text stands for itself."""
-    amounts = _amounts(formula)
-    whole = list(map(int, amounts.values()))
-    divisor = math.gcd(*whole) if whole == list(amounts.values()) else 1
-    return " ".join([f"{element}{amounts[element] / divisor:g}" for element in sorted(amounts)]) or formula
+from scoring.readers.formulas import formula_key
 
 
 def composition_keys(split: Split) -> dict[str, str | None]:

@@ -6,10 +6,10 @@ from typing import Any
 
 from scoring import limits
 from scoring.data.dataset import Dataset, Split
-from scoring.data.overlap import formula_key
 from scoring.data.sources import obtain
 from scoring.errors import MatboardError, UnavailableError, blaming_input, listed
 from scoring.protocols.data import StructureFile
+from scoring.readers.formulas import formula_key
 from scoring.readers.structure_files import READERS, Crystal
 from scoring.readers.text import decompress, read_bytes
 

@@ -16,6 +16,7 @@ BUILT_IN = {
     "property_prediction": "scoring.kinds.property_prediction:PropertyPrediction",
     "classification": "scoring.kinds.classification:Classification",
     "inverse_design": "scoring.kinds.inverse_design.kind:InverseDesign",
+    "generation": "scoring.kinds.generation.kind:Generation",
     "representation": "scoring.kinds.representation:Representation",
     "potential": "scoring.kinds.potential.kind:PotentialErrors",
     "pareto_discovery": "scoring.kinds.pareto_discovery.kind:ParetoDiscovery",

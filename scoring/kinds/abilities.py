@@ -1,7 +1,7 @@
 """What only some kinds can do. A kind gains an ability by also deriving from its class."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -45,6 +45,14 @@ class HasCandidates(ABC):
     @abstractmethod
     def structures(self, path: Path) -> Mapping[str, Any]:
         """The submitted pymatgen structures by id."""
+
+
+class ShowsBestCandidates(ABC):
+    """Its verdicts are only the best of many. Their cells stay in the outputs, and out of receipts."""
+
+    @abstractmethod
+    def cells(self, path: Path, ids: Collection[str]) -> Mapping[str, Mapping[str, Any] | None]:
+        """As `Verdict.cell`, by id."""
 
 
 class RunsPotential:

@@ -34,6 +34,8 @@ class Option:
     choices: Sequence[str] | None = None
     # A fact about the method, which `submit` takes too and the record keeps. Verification uses no other option.
     is_recorded: bool = False
+    # A recorded question of yes or no about how the outputs were chosen. A row must answer no to be a contender.
+    bars_lead: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Scores:
     reports: Mapping[str, str] = field(default_factory=dict)  # files for `score` to write beside its input
     libraries: Mapping[str, str] = field(default_factory=dict)  # the version of each that did physics
     fingerprint: str = ""  # the same for outputs whose scored content is the same; see `fingerprints`
+    note: str = ""  # what the outputs say of how they were made, for the row's page
     on_items: Callable[[np.ndarray], Sample] | None = None  # the headline's sample on these rows of the test split
 
     def to_frame(self) -> "DataFrame":

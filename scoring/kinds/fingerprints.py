@@ -30,7 +30,7 @@ def of_run(scores: Scores, path: Path) -> str:
     if isinstance(scores.uncertainty, Sample) and (columns := _telling_columns(scores.items)):
         return digest([metrics, of_arrays(*columns)])
     if scores.verdicts:
-        return digest([metrics, sorted((verdict.formula, bool(verdict.counts)) for verdict in scores.verdicts)])
+        return digest([metrics, sorted((x.formula or x.reason, bool(x.counts)) for x in scores.verdicts)])
     files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
     lines = sorted(line for file in files for line in file.read_bytes().splitlines() if line)
     return digest([metrics, hashlib.sha256(b"\n".join(lines)).hexdigest()])

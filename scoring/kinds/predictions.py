@@ -11,11 +11,11 @@ from cachetools import LRUCache
 
 from scoring import limits
 from scoring.data.dataset import Dataset, Split
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError, UnavailableError, listed
 from scoring.kinds.abilities import SharesOutputs
 from scoring.protocols.model import Protocol, Task
 from scoring.readers import jarvis, matbench, matbench_discovery
+from scoring.readers.formulas import formula_key
 from scoring.readers.ids import match_ids
 from scoring.readers.tables import TABLE_SUFFIXES, Table, parse_table, table_of
 from scoring.readers.text import decompress, read_bytes

@@ -1,22 +1,23 @@
 """Formation energies, and the convex hull of known compounds. All energies are in eV/atom."""
 
 import json
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import combinations
 
-from pymatgen.core import Composition, Structure
+from pymatgen.core import Structure
 from scipy.optimize import linprog
 
 from scoring.data.dataset import Dataset
 from scoring.errors import UnavailableError
+from scoring.readers.formulas import amounts_of, chemical_system
 from scoring.readers.tables import parse_table
 
 
-def formation_energy(energy: float, composition: Composition, references: Mapping[str, float]) -> float:
-    shares = composition.fractional_composition.get_el_amt_dict()
-    return energy - sum(share * references[element] for element, share in shares.items())
+def formation_energy(energy: float, amounts: Mapping[str, float], references: Mapping[str, float]) -> float:
+    return energy - sum(amount * references[element] for element, amount in amounts.items()) / sum(amounts.values())
 
 
 def elemental_references(content: bytes) -> dict[str, float]:
@@ -30,17 +31,31 @@ class Hull:
         # Formulas are parsed only for the few chemical systems that are asked about.
         self._systems: dict[frozenset[str], list[tuple[str, float]]] = defaultdict(list)
         for formula, energy in zip(formulas, formation_energies, strict=True):
-            self._systems[frozenset(re.findall("[A-Z][a-z]?", formula))].append((formula, energy))
+            self._systems[chemical_system(formula)].append((formula, energy))
+        self._energies: dict[str, float] = {}
 
-    def energy(self, composition: Composition) -> float:
+    def energy(self, amounts: Mapping[str, float]) -> float:
         """The lowest formation energy of any mixture of known phases with this composition."""
-        elements = sorted(whole := frozenset(composition.chemical_system_set))
-        phases = [(element, 0.0) for element in elements]
-        phases += [phase for system in filter(whole.issuperset, self._systems) for phase in self._systems[system]]
-        compositions = [Composition(formula) for formula, _ in phases]
-        shares = [[phase.get_atomic_fraction(element) for phase in compositions] for element in elements]
-        wanted = [composition.get_atomic_fraction(element) for element in elements]
-        return float(linprog([energy for _, energy in phases], A_eq=shares, b_eq=wanted).fun)
+        elements = sorted(amounts)
+        wanted = [amounts[element] / sum(amounts.values()) for element in elements]
+        if (key := f"{elements}{wanted}") not in self._energies:
+            phases = [(element, 0.0) for element in elements]
+            for system in self._subsystems(elements):
+                phases += self._systems.get(system, [])
+            shares = [[_shares(formula).get(element, 0.0) for formula, _ in phases] for element in elements]
+            self._energies[key] = float(linprog([energy for _, energy in phases], A_eq=shares, b_eq=wanted).fun)
+        return self._energies[key]
+
+    def _subsystems(self, elements: list[str]) -> Iterable[frozenset[str]]:
+        if 2 ** len(elements) > len(self._systems):
+            return filter(frozenset(elements).issuperset, self._systems)
+        return (frozenset(part) for size in range(len(elements)) for part in combinations(elements, size + 1))
+
+
+@cache
+def _shares(formula: str) -> dict[str, float]:
+    amounts = amounts_of(formula)
+    return {element: float(amount / sum(amounts.values())) for element, amount in amounts.items()}
 
 
 def read_hull(data: Dataset, source: Mapping[str, str]) -> Hull:
@@ -79,4 +94,5 @@ def above_hull(
             if (corrected := scheme.process_entry(entry)) is None:
                 return None
         energy = float(corrected.energy_per_atom)
-    return formation_energy(energy, composition, references) - read_hull(data, source).energy(composition)
+    amounts = composition.get_el_amt_dict()
+    return formation_energy(energy, amounts, references) - read_hull(data, source).energy(amounts)

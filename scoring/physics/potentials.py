@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # a build reads REVISION, and should not have to import ASE f
     from ase import Atoms
 
 REVISION = 2  # of the worker's relaxations; raising it drops the cached results, and has every row scored again
-BATCH = 9  # structures that are relaxed together, as one job
+BATCH, BATCH_ATOMS = 9, 64  # the most structures that are relaxed together as one job, and their atoms
 LOADING_SECONDS = 1_800  # may include a download
 # Inputs that some models read. No other key of a frame reaches a model, so no label can.
 ELECTRONIC_STATE = ("charge", "total_charge", "spin", "multiplicity", "spin_multiplicity")
@@ -42,6 +42,7 @@ class Relaxed:
     atoms: Atoms
     energy: float  # eV/atom
     converged: bool
+    largest_force: float | None = None  # eV/Å
 
 
 class Potential:
@@ -129,11 +130,10 @@ class Potential:
         cells = {key: _as_json(atoms, digits=6) for key, atoms in structures.items()}
         paths = {key: self._path(cell, settings) for key, cell in cells.items()}
         results: dict[Path, Json | str | None] = {path: _saved(path) for path in paths.values()}
-        lacking = list({path: cells[key] for key, path in paths.items() if not results[path]}.items())
-        # The batches do not depend on the number of workers, so neither does the rounding in their results.
-        batches = [dict(lacking[start : start + BATCH]) for start in range(0, len(lacking), BATCH)]
-        with progress(f"Relaxing with {self.label}", len(lacking)) as advance:
-            for finished in workers.map(partial(self._relax_batch, settings), batches):
+        lacking = {path: cells[key] for key, path in paths.items() if not results[path]}
+        work = "Energies from" if settings == SINGLE_POINT else "Relaxing with"
+        with progress(f"{work} {self.label}", len(lacking)) as advance:
+            for finished in workers.map(partial(self._relax_batch, settings), _batches(lacking)):
                 results |= finished
                 advance(len(finished))
         return {key: _as_relaxed(results[path]) for key, path in paths.items()}
@@ -171,6 +171,19 @@ class Potential:
         return self._loaded().ask(request, seconds, **arguments)
 
 
+def _batches(cells: Mapping[Path, Json]) -> list[dict[Path, Json]]:
+    """They do not depend on the number of workers, so neither does the rounding in their results."""
+    batches: list[dict[Path, Json]] = []
+    atoms = 0
+    for path, cell in cells.items():
+        atoms += len(cell["numbers"])
+        if not batches or len(batches[-1]) == BATCH or atoms > BATCH_ATOMS:
+            batches.append({})
+            atoms = len(cell["numbers"])
+        batches[-1][path] = cell
+    return batches
+
+
 def _as_json(atoms: Atoms, digits: int | None = None) -> Json:
     positions, cell = (x if digits is None else x.round(digits) + 0.0 for x in (atoms.positions, atoms.cell.array))
     parts = {"numbers": atoms.numbers, "positions": positions, "cell": cell, "pbc": atoms.pbc}
@@ -182,7 +195,7 @@ def _as_relaxed(result: Any) -> Relaxed | str:
 
     if isinstance(result, str):
         return result
-    return Relaxed(Atoms(**result["cell"]), result["energy"], result["converged"])
+    return Relaxed(Atoms(**result["cell"]), result["energy"], result["converged"], result.get("largest_force"))
 
 
 def _saved(path: Path) -> Json | None:

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pymatgen.core import Structure
 
 Vector = tuple[float, float, float]
+LARGEST_DRAWN_CELL = 100  # atoms
+SHARED_SITE = "a site is shared or partly occupied"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +26,17 @@ class Cell:
     @classmethod
     def of_atoms(cls, atoms: "Atoms") -> "Cell":
         return cls(atoms.cell.array, tuple(atoms.get_chemical_symbols()), atoms.get_scaled_positions(wrap=False))
+
+    @classmethod
+    def of_structure(cls, structure: "Structure") -> "Cell":
+        if not structure.is_ordered:
+            raise ValueError(SHARED_SITE)
+        return cls(structure.lattice.matrix, tuple(x.symbol for x in structure.species), structure.frac_coords)
+
+    @property
+    def volume(self) -> float:
+        """Of one atom, in Å³."""
+        return abs(float(np.linalg.det(self.lattice))) / len(self.symbols)
 
     @property
     def formula(self) -> str:
@@ -38,6 +51,17 @@ class Cell:
         from ase import Atoms
 
         return Atoms(self.symbols, scaled_positions=self.positions, cell=self.lattice, pbc=True)
+
+
+def drawable(cell: Cell) -> dict[str, Any] | None:
+    """A cell for the site's viewer, if it is small enough to be seen."""
+    if len(cell.symbols) > LARGEST_DRAWN_CELL:
+        return None
+    return {
+        "lattice": (cell.lattice.round(3) + 0.0).tolist(),
+        "symbols": list(cell.symbols),
+        "positions": (cell.positions.round(3) % 1).round(3).tolist(),
+    }
 
 
 class _Species(msgspec.Struct, gc=False):
@@ -62,7 +86,7 @@ class PymatgenDict(msgspec.Struct, gc=False):
 
     def cell(self) -> Cell:
         if any(len(site.species) != 1 or site.species[0].occu != 1 for site in self.sites):
-            raise ValueError("a site is shared or partly occupied")
+            raise ValueError(SHARED_SITE)
         symbols = tuple(sys.intern(site.species[0].element) for site in self.sites)
         return Cell(np.array(self.lattice.matrix), symbols, np.array([site.abc for site in self.sites]))
 

@@ -14,7 +14,7 @@ from ase.io.extxyz import key_val_str_to_dict
 from ase.stress import voigt_6_to_full_3x3_stress
 
 from scoring import limits
-from scoring.errors import SHOWN_PROBLEMS, InputError, quoted, raise_if_machine_fault, raise_problems
+from scoring.errors import SHOWN_PROBLEMS, InputError, blaming_input, quoted, raise_problems
 from scoring.readers.frame_keys import Key, entries, target_keys
 from scoring.readers.text import decode, decompress, read_bytes, too_large
 
@@ -94,20 +94,24 @@ def parse_extxyz(content: bytes, name: str, keys: Mapping[str, str] = PLAIN_KEYS
         where = f"{name}, line {line}"
         written = ID.search(lines[1])  # taken from the text, since ASE would turn 007 into 7
         try:
-            _check_columns(lines, where)
-            text = io.StringIO("\n".join(lines) + "\n")
-            atoms = ase.io.read(text, format="extxyz", properties_parser=_properties)
+            atoms = parse_atoms(lines, where)
             frame = make_frame(written[1].strip("\"' ") if written else str(number), atoms, where, keys)
             frames.append(replace(frame, has_own_id=bool(written)))
         except InputError as error:
             problems += error.problems
-        except Exception as error:  # ASE raises whatever a malformed frame makes it meet
-            raise_if_machine_fault(error)
-            problems.append(f"{where}: the frame is not extended XYZ ({str(error)[:100]}). Write it with ASE.")
         if len(problems) > SHOWN_PROBLEMS:
             break
     raise_problems(problems if frames or problems else [f"{name} is empty. Give a frame for each structure."])
     return frames
+
+
+def parse_atoms(lines: list[str], where: str) -> Atoms:
+    """One frame of extended XYZ."""
+    with blaming_input(
+        lambda error: f"{where}: the frame is not extended XYZ ({str(error)[:100]}). Write it with ASE."
+    ):
+        _check_columns(lines, where)
+        return ase.io.read(io.StringIO("\n".join(lines) + "\n"), format="extxyz", properties_parser=_properties)
 
 
 def _properties(line: str) -> dict[str, Any]:

@@ -47,6 +47,8 @@ def schema_of(dataclass_type: type) -> dict[str, Any]:
         choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
         if len(choices) == 1:
             return simplified(choices[0])
+        if choices:
+            return {"anyOf": list(map(simplified, choices))}
         inner = ("items", "additionalProperties")
         schema = schema | {key: simplified(schema[key]) for key in inner if isinstance(schema.get(key), dict)}
         if "properties" in schema:

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pymatgen.core import Structure
@@ -15,7 +14,6 @@ from scoring.readers.text import decode, read_bytes
 
 OVERLAP_ANGSTROM = 0.5
 LONGEST_EDGE_ANGSTROM = 1_000
-LARGEST_DRAWN_CELL = 40  # atoms
 
 
 def read_structure(path: Path, name: str) -> Structure:
@@ -56,14 +54,3 @@ def geometry_fault(structure: Structure) -> str | None:
         return f"a cell more than {limits.ASPECT_RATIO} times as long as it is wide"
     nearest = (structure.distance_matrix + np.diag(np.full(len(structure), min(edges)))).min()
     return overlap if nearest < OVERLAP_ANGSTROM else None
-
-
-def drawable(structure: Structure) -> dict[str, Any] | None:
-    """A cell for the site's viewer, if it is small enough to be seen."""
-    if len(structure) > LARGEST_DRAWN_CELL:
-        return None
-    return {
-        "lattice": (structure.lattice.matrix.round(3) + 0.0).tolist(),
-        "symbols": [species.symbol for species in structure.species],
-        "positions": (structure.frac_coords.round(3) % 1).round(3).tolist(),
-    }

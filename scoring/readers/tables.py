@@ -5,7 +5,7 @@ import io
 import logging
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -171,6 +171,19 @@ def parse_whole_table(content: bytes, name: str, *known: str) -> Table:
     return parse_table(content, name, [heading for heading in headings if heading])
 
 
+def headings_over(content: bytes, name: str, is_wanted: Callable[[str], bool]) -> list[str]:
+    """The headings of the columns that have such a cell among their first rows."""
+    for _, rows in _readings(content, name):
+        first = [cells for _, cells in islice(rows, LINES_ABOVE_HEADER)]
+        if wanted := {(len(cells), column) for cells in first for column, x in enumerate(cells) if is_wanted(x)}:
+            headings = [
+                next(cells[column] for cells in first if len(cells) == width and cells[column].strip(BLANKS))
+                for width, column in sorted(wanted)
+            ]
+            return list(dict.fromkeys(text.strip(BLANKS) for text in headings if not is_wanted(text)))
+    return []
+
+
 def _heading(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip("\ufeff\u200b# \t\u00a0").casefold())
 
@@ -233,8 +246,9 @@ def _count_up(rows: Sequence[Row]) -> bool:
 
 
 def _has_content(cells: list[str]) -> bool:
-    """A comment fills one cell."""
-    return bool("".join(cells[bool(cells) and cells[0].lstrip(BLANKS).startswith("#") :]).strip(BLANKS))
+    """A comment fills one cell and one line. A cell with a CIF may start as one does."""
+    is_comment = bool(cells) and cells[0].lstrip(BLANKS).startswith("#") and "\n" not in cells[0]
+    return bool("".join(cells[1:] if is_comment else cells).strip(BLANKS))
 
 
 def _too_many_rows(name: str) -> InputError:

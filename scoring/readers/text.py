@@ -67,12 +67,12 @@ def is_clutter(name: str) -> bool:
     return any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts)
 
 
-def open_zip(file: Path | io.BytesIO, name: str, limit: int) -> zipfile.ZipFile:
+def open_zip(file: Path | io.BytesIO, name: str, limit: int, most_files: int | None = None) -> zipfile.ZipFile:
     """Open an archive whose unpacked size and number of files are within the limits."""
     archive = zipfile.ZipFile(file)
     members = archive.infolist()
-    if len(members) > limits.FILES:
-        raise InputError(f"{name} holds more than {limits.FILES:,} files. Leave out what is not scored.")
+    if len(members) > (most_files := most_files or limits.FILES):
+        raise InputError(f"{name} holds more than {most_files:,} files. Leave out what is not scored.")
     if sum(member.file_size for member in members) > limit:
         raise too_large(f"{name}, unpacked,", limit)
     return archive

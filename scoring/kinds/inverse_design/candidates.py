@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pymatgen.core import Structure
 
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError, quoted, raise_problems, suggestion
 from scoring.files import inside
 from scoring.kinds.inverse_design.perovskite import Family, Sites, cubic_lattice_constant, find_sites
 from scoring.kinds.inverse_design.settings import REPORT_NAMES, Prepared
+from scoring.readers.formulas import formula_key
 from scoring.readers.structures import read_structure
 from scoring.readers.tables import Table, read_table
 from scoring.readers.text import is_clutter

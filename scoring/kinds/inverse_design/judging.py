@@ -9,13 +9,13 @@ from typing import Any
 
 from pymatgen.io.cif import CifWriter
 
-from scoring.data.overlap import formula_key
 from scoring.kinds.base import Verdict
 from scoring.kinds.inverse_design.candidates import Candidate
 from scoring.kinds.inverse_design.known import KnownMaterials
 from scoring.kinds.inverse_design.settings import RELAXED, STABILITY, Prepared
 from scoring.kinds.inverse_design.stability import Stability
-from scoring.readers.structures import drawable
+from scoring.readers.cells import Cell, drawable
+from scoring.readers.formulas import formula_key
 from scoring.readers.tables import format_table
 from scoring.uncertainty import Count
 
@@ -125,7 +125,7 @@ def verdict(judged: Judged, has_hull: bool) -> Verdict:
     }
     values["DFT value on target"] = {True: "yes", False: "no", None: None}[judged.hits_target]
     structure = stability.relaxed or candidate.structure
-    cell = drawable(structure) if structure else None
+    cell = drawable(Cell.of_structure(structure)) if structure else None
     return Verdict(candidate.id[:100], candidate.formula, judged.is_sun, judged.reason, values, cell)
 
 

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from scoring.data.dataset import Dataset
-from scoring.data.overlap import formula_key
 from scoring.errors import UnavailableError
 from scoring.kinds.inverse_design.perovskite import Sites, find_sites
+from scoring.readers.formulas import formula_key
 from scoring.readers.structures import parse_structure
 
 

@@ -80,14 +80,18 @@ class Family:
         states = product(*(charges[element] for element, charges in zip(sites, allowed, strict=True)))
         if not any(a + b + 3 * x == 0 for a, b, x in states):
             return "its charges cannot sum to zero"
-        a, b, x = (self.rules["radius_angstrom"][element] for element in sites)
+        radii = self.rules["radius_angstrom"]
         for name, value, (low, high) in (
-            ("tolerance", (a + x) / (math.sqrt(2) * (b + x)), self.rules["variants"][variant]["tolerance_factor"]),
-            ("octahedral", b / x, self.rules["octahedral_factor"]),
+            ("tolerance", self.tolerance_factor(sites), self.rules["variants"][variant]["tolerance_factor"]),
+            ("octahedral", radii[sites.B] / radii[sites.X], self.rules["octahedral_factor"]),
         ):
             if not low <= value <= high:
                 return f"its {name} factor {value:.3f} is outside {low} to {high}"
         return None
+
+    def tolerance_factor(self, sites: Sites) -> float:
+        a, b, x = (self.rules["radius_angstrom"][element] for element in sites)
+        return (a + x) / (math.sqrt(2) * (b + x))
 
     def compositions(self, variant: str) -> list[Sites]:
         """Every composition that passes, in alphabetical order."""

@@ -8,19 +8,13 @@ from msgspec import Meta
 
 from scoring import limits
 from scoring.errors import quoted, raise_problems, suggestion
+from scoring.physics.sources import MODELS, HullSources, PotentialName
 from scoring.protocols.model import Task
 from scoring.readers.schemas import NUMBER, TEXT, keys, list_of, mapping_of, schema_problems
 
 # What `score` writes beside candidates.csv. Scoring never reads them, and receipts do not bind them.
 SCORED, STABILITY, RELAXED = REPORT_NAMES = ("scored.csv", "stability.csv", "relaxed_cifs")
-MODELS = {"mace": ["small", "medium", "large"], "chgnet": ["0.2.0", "0.3.0"]}
-
-
-@dataclass(frozen=True)
-class PotentialName:
-    name: Literal["mace", "chgnet"]
-    model: str
-    sha256: str | None = None
+MEIDNETS_POTENTIAL = PotentialName("mace", "medium")
 
 
 @dataclass(frozen=True)
@@ -28,14 +22,6 @@ class Relaxation:
     method: Literal["bfgs", "isotropic"]
     fmax: float  # eV/Å
     max_steps: Annotated[int, Meta(ge=1, le=limits.RELAXATION_STEPS)]
-
-
-@dataclass(frozen=True)
-class HullSources:
-    compounds: str
-    formula_column: str
-    energy_column: str
-    elements: str
 
 
 @dataclass(frozen=True)
@@ -49,7 +35,7 @@ class Settings:
     gap_property: str = ""  # by default the first of the first target
     artefact_threshold: float = 5.0  # eV/atom
     require_convergence: bool = False
-    potential: PotentialName = PotentialName("mace", "medium")
+    potential: PotentialName = MEIDNETS_POTENTIAL
     relaxation: Relaxation = Relaxation("bfgs", 0.05, 500)
     hull: HullSources | None = None
     # MEIDNet's, which scoring does not read:

@@ -46,7 +46,7 @@ class StabilityTest:
             failure = f"a formation energy beyond {self.settings.artefact_threshold:g} eV/atom is an artefact"
             return Stability(energy if math.isfinite(energy) else None, failure=failure)
         hull = read_hull(self.data, vars(self.settings.hull)) if self.settings.hull else None
-        above_hull = energy - hull.energy(composition) if hull else None
+        above_hull = energy - hull.energy(composition.get_el_amt_dict()) if hull else None
         measure = energy if above_hull is None else above_hull
         return Stability(energy, above_hull, measure <= self.settings.stability_threshold)
 
@@ -62,7 +62,8 @@ class StabilityTest:
         if unknown := sorted(set(atoms.symbols) - references.keys()):
             return Stability(failure=f"there is no reference energy for {listed(unknown)}")
         composition = Composition(atoms.get_chemical_formula())
-        judged = self.from_energy(composition, formation_energy(result.energy, composition, references))
+        energy = formation_energy(result.energy, composition.get_el_amt_dict(), references)
+        judged = self.from_energy(composition, energy)
         judged = replace(judged, converged=result.converged)
         if judged.failure:
             return judged

@@ -38,7 +38,7 @@ def front(points: Sequence[Point]) -> list[Point]:
 
 @dataclass
 class Progress:
-    """A run so far. It ends by 'stagnation' or by 'tokens', and then takes no more submissions."""
+    """A run so far. It ends by 'stagnation', 'tokens' or 'time', and then takes no more submissions."""
 
     patience: int
     token_budget: int

@@ -66,10 +66,11 @@ class KnownGates:
 
     def judge(self, passage: Passage) -> None:
         key: Any = passage.submission.fields.get("material_id")
+        named = "it" if key is None else quoted(key)
         if key is None:
             crystal = passage.read()
             key = next((key for key, material in self._table.items() if crystal.matches(material.structure)), None)
-        passage.gate("known", None if key in self._table else "it is not in the reference table")
+        passage.gate("known", None if key in self._table else f"{named} is not in the reference table")
         passage.material_id, passage.formula = key, self._table[key].structure.reduced_formula
         passage.gate("unique", "it repeats an earlier submission" if key in self._seen else None)
         self._seen.add(key)
@@ -118,7 +119,8 @@ class NovelGates:
     def _admit(self, passage: Passage) -> Crystal:
         """The gates that take no potential."""
         if passage.submission.cif is None:
-            raise InputError(NOT_NOVEL["known"])
+            key = quoted(passage.submission.fields["material_id"])
+            raise InputError(f"it is not novel: {key} is given as an id of the Materials Project, in place of a CIF")
         passage.crystal = crystal = passage.read()
         self._is_new(passage, crystal)
         if "systems" in self._settings and _system(crystal) not in self._open_systems:

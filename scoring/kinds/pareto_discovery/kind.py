@@ -11,6 +11,7 @@ from scoring.errors import InputError
 from scoring.files import sha256
 from scoring.kinds import abilities
 from scoring.kinds.base import Options, Scores, TaskKind
+from scoring.kinds.pareto_discovery import conditions
 from scoring.kinds.pareto_discovery import settings as task_settings
 from scoring.kinds.pareto_discovery.run_log import read_run_log
 from scoring.protocols.model import Metric, Task
@@ -47,7 +48,7 @@ class ParetoDiscovery(
     abilities.HasBestPossible,
     abilities.HasOwnSplits,
 ):
-    revision = 2
+    revision = 3
     output = "run_log"
     evidence_name = "dft"
     suffixes = (".jsonl", ".jsonl.gz")
@@ -104,23 +105,12 @@ class ParetoDiscovery(
         steps, progress, warnings = replay(submissions, gates, task.settings)
         if ignored := sum("end" not in line.fields for line in submissions) - len(steps):
             warnings.append(f"The run ended after {len(steps)} lines. The other {ignored} are ignored.")
-        harnesses = {str(line.fields.get("harness")) for line in submissions}
-        is_pinned = harnesses == {task.settings.get("harness")}
-        if not is_pinned and any({"harness", "model", "tokens"} & line.fields.keys() for line in submissions):
-            warnings.append(
-                "This run was not made with the harness that the protocol pins, so it may not be comparable."
-            )
-        if any(line.fields.get("sandbox") == "local" for line in submissions):
-            warnings.append("The agent's code ran outside Docker, so it could have read the reference data.")
-        if any(line.fields.get("network") == "open" for line in submissions):
-            warnings.append("The agent's code had the internet, so it could have read the reference data.")
-        if any(str(line.fields.get("model")).startswith("mockllm/") for line in submissions):
-            warnings.append("This run is a scripted mock model's. It does not belong on a board.")
         scores = results(steps, progress, gates.names, known, task.settings)
         return replace(
             scores,
-            metrics={**scores.metrics, "pinned_harness": is_pinned},
-            warnings=warnings,
+            metrics={**scores.metrics, "pinned_harness": conditions.has_pinned_harness(submissions, task.settings)},
+            warnings=[*warnings, *conditions.warnings(submissions, task.settings)],
+            note=conditions.note(submissions),
             models=gates.models if isinstance(gates, NovelGates) else {},
             libraries=gates.libraries if isinstance(gates, NovelGates) else {},
         )

@@ -1,21 +1,18 @@
 """Whether a crystal is in the Materials Project, judged offline from its formulas and space groups."""
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from scoring.data.dataset import Dataset
-from scoring.data.overlap import formula_key
 from scoring.errors import InputError, UnavailableError
 from scoring.kinds.pareto_discovery.settings import verdicts_path
+from scoring.physics.known_formulas import known_formulas
 from scoring.physics.symmetry import Crystal
 from scoring.protocols.model import Protocol
 from scoring.readers.documents import read_document
+from scoring.readers.formulas import formula_key
 from scoring.readers.schemas import TEXT, keys, schema_problems
 from scoring.readers.structures import parse_structure
-from scoring.readers.tables import parse_table
 
 VERDICT = keys({"formula": TEXT, "cif": TEXT, "novel": {"type": "boolean"}, "date": TEXT}, {"material_id": TEXT})
 
@@ -35,30 +32,17 @@ def settled_verdicts(protocol: Protocol) -> list[dict[str, Any]]:
 
 class NoveltyIndex:
     def __init__(self, data: Dataset, sources: Mapping[str, str]) -> None:
-        formulas = parse_table(data.content(sources["formulas"]), sources["formulas"], ["formula"])["formula"]
-        groups = json.loads(data.content(sources["space_groups"]))
-        entries: Iterable[tuple[str, int | None]] = (
-            *((formula, None) for formula in formulas),
-            *((formula, groups["spg_num"][row]) for row, formula in groups["composition"].items()),
-        )
-        # Formulas are parsed only for the chemical systems that are asked about.
-        self._systems = defaultdict(list)
-        for formula, group in entries:
-            self._systems[frozenset(re.findall("[A-Z][a-z]?", formula))].append((formula, group))
+        self._known = known_formulas(data, sources)
         self._settled = settled_verdicts(data.protocol)
 
     def space_groups(self, system: frozenset[str]) -> dict[str, list[int]]:
         """The formulas of a chemical system, each with the space groups that it is known in."""
-        groups: dict[str, set[int]] = defaultdict(set)
-        for formula, group in self._systems.get(system, ()):
-            groups[formula_key(formula).replace(" ", "")] |= {group} if group else set()
-        return {formula: sorted(numbers) for formula, numbers in sorted(groups.items())}
+        return dict(sorted((key.replace(" ", ""), groups) for key, groups in self._known.space_groups(system).items()))
 
     def verdict(self, crystal: Crystal) -> str:
         """'novel' if the formula is absent, 'known' if it is there in this space group, and else 'undecided'."""
         system, key = frozenset(crystal.structure.composition.chemical_system_set), formula_key(crystal.formula)
-        groups = [group for formula, group in self._systems.get(system, ()) if formula_key(formula) == key]
-        if not groups:
+        if (groups := self._known.space_groups(system).get(key)) is None:
             return "novel"
         if crystal.space_group in groups:
             return "known"

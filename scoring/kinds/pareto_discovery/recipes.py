@@ -42,6 +42,7 @@ def recipe_text(fields: Mapping[str, Any]) -> str | None:
         return None
     steps = "; then ".join(
         f"{step['method']} of {listed(step['precursors'])} at {step['temperature_c']:g} °C ({step['equipment']})"
+        + (f", with the note “{step['notes'][:300]}”" if "notes" in step else "")
         for step in fields["recipe"]["steps"]
     )
     grades = [
@@ -49,4 +50,4 @@ def recipe_text(fields: Mapping[str, Any]) -> str | None:
         + (f": {grade['reason']}"[:500].removesuffix(".") if "reason" in grade else "")
         for grade in fields.get("grades", [])[:10]
     ]
-    return ". ".join([steps[:1000], *(grades or ["Ungraded"])]) + "."
+    return ". ".join([steps[:3000], *(grades or ["Ungraded"])]) + "."

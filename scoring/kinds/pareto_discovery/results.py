@@ -9,7 +9,7 @@ from scoring.kinds.pareto_discovery.area import Point, Progress, front, hypervol
 from scoring.kinds.pareto_discovery.figures import pareto_plot, progress_plot
 from scoring.kinds.pareto_discovery.recipes import recipe_text
 from scoring.kinds.pareto_discovery.replay import DFT, Step
-from scoring.readers.structures import drawable
+from scoring.readers.cells import Cell, drawable
 
 
 def results(
@@ -79,13 +79,16 @@ def _verdict(step: Step, settings: Mapping[str, Any]) -> Verdict:
         }
     if passage.material_id and "link" in settings["reference"]:
         links[passage.material_id] = settings["reference"]["link"].replace("{}", passage.material_id)
-    reason = (
-        f"Rejected: {passage.objection}."
-        if passage.objection
-        else "Adds area."
-        if step.has_gained
-        else "Counts, but is dominated."
-        + " The source's values are shown only where they shape the front." * bool(passage.material_id)
+    cell = drawable(Cell.of_structure(passage.crystal.structure)) if passage.crystal else None
+    return Verdict(
+        passage.submission.id[:100], passage.formula, not passage.objection, _reason(step), values, cell, links
     )
-    cell = drawable(passage.crystal.structure) if passage.crystal else None
-    return Verdict(passage.submission.id[:100], passage.formula, not passage.objection, reason, values, cell, links)
+
+
+def _reason(step: Step) -> str:
+    if step.passage.objection:
+        return f"Rejected: {step.passage.objection}."
+    if step.has_gained:
+        return "Raises the score: no earlier candidate is as good on both properties."
+    hidden = " The source's values are shown only where they raise the score." if step.passage.material_id else ""
+    return f"Counts, and adds nothing: an earlier candidate is as good on both properties.{hidden}"

@@ -67,6 +67,7 @@ class Session:
             {
                 "energy": atoms.get_potential_energy() / len(atoms),
                 "converged": converged,
+                "largest_force": float((atoms.get_forces() ** 2).sum(axis=1).max() ** 0.5),
                 "cell": cell | {"cell": atoms.cell.tolist(), "positions": atoms.positions.tolist()},
             }
             for cell, atoms, converged in zip(cells, batch, convergence, strict=True)

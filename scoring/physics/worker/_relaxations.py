@@ -58,6 +58,21 @@ def bfgs(atoms: Any, fmax: float, max_steps: int) -> Search:
     return False
 
 
+def bounded(atoms: Any, fmax: float, max_steps: int, volumes: list[float]) -> Search:
+    """As `bfgs`, but it gives up before a step that takes the volume of an atom (Å³) out of `volumes`."""
+    search = bfgs(atoms, fmax, max_steps)
+    while True:
+        cell, positions = atoms.cell.array.copy(), atoms.positions.copy()
+        try:
+            next(search)
+        except StopIteration as end:
+            return end.value
+        if not volumes[0] <= atoms.cell.volume / len(atoms) <= volumes[1]:
+            atoms.cell, atoms.positions = cell, positions
+            return False
+        yield
+
+
 def symmetric(atoms: Any, fmax: float, max_steps: int) -> Search:
     """As `bfgs`, but within the space group."""
     from ase.constraints import FixSymmetry
@@ -96,4 +111,6 @@ def isotropic(atoms: Any, fmax: float, max_steps: int) -> Search:
     return False
 
 
-METHODS: dict[str, Callable[..., Search]] = {m.__name__: m for m in (single_point, bfgs, symmetric, isotropic)}
+METHODS: dict[str, Callable[..., Search]] = {
+    method.__name__: method for method in (single_point, bfgs, bounded, symmetric, isotropic)
+}

@@ -1,0 +1,1 @@
+"""De novo generation: any crystals, judged for stability, uniqueness and novelty."""

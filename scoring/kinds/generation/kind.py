@@ -1,0 +1,150 @@
+"""The generation kind. Its physics is imported where it is used, because every protocol load comes through here."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scoring.data.dataset import Dataset
+from scoring.errors import InputError, quoted
+from scoring.files import digest
+from scoring.kinds import abilities
+from scoring.kinds.base import Option, Options, Scores, TaskKind
+from scoring.kinds.generation.settings import Settings
+from scoring.protocols.model import Metric, Task
+from scoring.readers.cells import Cell, drawable
+from scoring.readers.crystal_sets import SUFFIXES, cif_files, list_crystals
+
+if TYPE_CHECKING:
+    from scoring.kinds.generation.judging import Judged
+
+FAMILIES = "Distinct families that the Materials Project lacks, among the"
+RATES = {
+    "new_family_rate": ("New families", f"{FAMILIES} metastable crystals"),
+    "new_formula_rate": ("New formulas", "Distinct formulas that the Materials Project lacks, among the metastable"),
+    "msun_rate": ("mSUN", "Distinct metastable crystals that match none of the dataset's"),
+    "metastable_rate": ("Metastable", "Valid crystals within the window above the hull"),
+    "valid_rate": ("Valid", "Ordered crystals of a possible size and density, with no atoms that overlap"),
+    "new_family_rate_50": ("New families, 0.05", f"{FAMILIES} metastable crystals up to 0.05 eV/atom above the hull"),
+    "new_family_rate_0": ("New families, 0", f"{FAMILIES} metastable crystals on or below the hull"),
+}
+METRICS = (
+    *(
+        Metric(key, label, "higher", 3, f"{text}, over the budget.", tolerance=0.002)
+        for key, (label, text) in RATES.items()
+    ),
+    Metric(
+        "ehull_median",
+        "Median E<sub>hull</sub>",
+        "lower",
+        3,
+        "Median energy above the hull.",
+        "eV/atom",
+        tolerance=0.001,
+    ),
+    Metric(
+        "force_median", "Median force", "none", 2, "Median of each crystal's largest force.", "eV/Å", tolerance=0.01
+    ),
+    Metric(
+        "n_delivered", "Delivered", "none", 0, "Crystals that were scored: the first of the file, up to the budget."
+    ),
+    Metric("n_generated", "Generated", "none", 0, "Crystals that were made before any was chosen, as the record says."),
+)
+
+
+class Generation(
+    TaskKind,
+    abilities.NamesSources,
+    abilities.HasCompanions,
+    abilities.HasCandidates,
+    abilities.ShowsBestCandidates,
+    abilities.RunsPotential,
+    abilities.HasOwnSplits,
+):
+    output = "crystals"
+    suffixes = SUFFIXES
+    settings_type = Settings
+    own_options = (
+        Option("generated", "how many crystals were made before any was chosen", int, is_recorded=True),
+        Option(
+            "chosen_by_potential",
+            "whether a potential helped to choose the crystals; only a set for which this is no can lead",
+            choices=("yes", "no"),
+            is_recorded=True,
+            bars_lead=True,
+        ),
+    )
+
+    def default_metrics(self, task: Task) -> Iterable[Metric]:
+        return METRICS
+
+    def properties_used(self, task: Task) -> Sequence[str]:
+        return ()
+
+    def sources(self, task: Task) -> Sequence[str]:
+        return task.settings_as(Settings).sources
+
+    def takes_folder(self, path: Path) -> bool:
+        return bool(cif_files(path))
+
+    def companions(self, path: Path) -> Sequence[str]:
+        return cif_files(path) if path.is_dir() else ()
+
+    def structures(self, path: Path) -> Mapping[str, Any]:
+        return {x.id: cell.structure() for x in list_crystals(path) if isinstance(cell := x.read(), Cell)}
+
+    def cells(self, path: Path, ids: Collection[str]) -> Mapping[str, Mapping[str, Any] | None]:
+        cells = {crystal.id: crystal.read() for crystal in list_crystals(path) if crystal.id in ids}
+        return {key: drawable(cell) for key, cell in cells.items() if isinstance(cell, Cell)}
+
+    def require_potential(self, task: Task, data: Dataset, options: Options) -> None:
+        from scoring.physics.potentials import Potential
+
+        Potential(vars(task.settings_as(Settings).potential), options.mlip_python, fetch=data.fetch)
+
+    def score(self, task: Task, data: Dataset, path: Path, options: Options) -> Scores:
+        from scoring.kinds.generation import results
+        from scoring.kinds.generation.judging import Judge
+
+        settings, crystals, generated = task.settings_as(Settings), list_crystals(path), options.get("generated")
+        if generated is not None and not (isinstance(generated, int | float) and generated >= len(crystals)):
+            raise InputError(
+                f"'generated' is {quoted(generated)}, and there are {len(crystals):,} crystals. Correct it."
+            )
+        judge = Judge(settings, data, options)
+        judged = judge.judge(crystals[: settings.budget])
+        warnings = list(judge.potential.warnings)
+        if not settings.is_relaxed and (relaxed := results.looks_relaxed(judged)):
+            warnings.append(relaxed)
+        if sum(each.is_valid for each in judged) < settings.budget / 2:
+            warnings += [f"Under half of the {settings.budget:,} places hold a valid crystal. The others fail."]
+            warnings += results.invalid_warnings(judged)
+        return Scores(
+            metrics=results.metrics(judged, settings.budget) | {"n_generated": generated},
+            items=results.table(judged, settings),
+            uncertainty=results.counts(judged, settings.budget).get(task.headline.id),
+            plots=results.figures(judged, settings.budget),
+            verdicts=results.best_crystals(judged),
+            warnings=warnings,
+            models={judge.potential.label: judge.potential.checksum},
+            libraries=judge.potential.libraries,
+            fingerprint=_fingerprint(judged),
+        )
+
+    def has_test_split(self, task: Task) -> bool:
+        return False
+
+    def split_contents(self, task: Task, data: Dataset) -> tuple[str, dict[str, dict[str, str | None]]]:
+        return "compositions", {}
+
+    def exported(self, task: Task, data: Dataset) -> dict[str, bytes]:
+        raise InputError(
+            f"{data.protocol.card.name} has nothing to load or export: its task is to generate crystals. "
+            f"Get the data to train on from its source. {data.protocol.card.source}".strip()
+        )
+
+
+def _fingerprint(judged: Sequence["Judged"]) -> str:
+    """Neither the order, the cells nor the format changes it. The volume tells a set from its relaxed form."""
+    valid = [(each.composition, each.cell.volume) for each in judged if each.is_valid and each.cell]
+    volume = sum(volume for _, volume in valid) / max(len(valid), 1)
+    return digest([sorted(composition for composition, _ in valid), f"{volume:.4g}"])

@@ -1,0 +1,115 @@
+"""The one reader of chemical formulas."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cache
+
+AMOUNT = r"(?:[0-9]{1,9}(?:\.[0-9]{1,20})?|\.[0-9]{1,20})(?:e-[0-9]{1,2})?"
+PART = re.compile(rf"([A-Z][a-z]?)\s*({AMOUNT})?")
+BRACKETS = re.compile(rf"[(\[{{]([^()\[\]{{}}]*)[)\]}}]\s*({AMOUNT})?")
+# A full stop between a whole number and water is a hydrate's dot, as in CuSO4.5H2O.
+ADDUCT = re.compile(r"[·•⋅∙*]|(?<=[1-9)\]])\.(?=[0-9]*H2O$)")
+LONGEST = 500  # characters
+# Shares this near to those of a cell of a few atoms are taken as those, as 0.333 is. No two formulas of up to 200
+# atoms become one by that.
+ROUNDING, SMALL_CELL = Fraction(4, 10_000), 12
+
+Amounts = Mapping[str, int | Fraction]
+
+
+def amounts_of(formula: str) -> Amounts:
+    """How much it has of each element. Empty if it is no formula."""
+    if len(formula) > LONGEST:
+        return {}
+    text = formula if formula.isascii() else unicodedata.normalize("NFKC", formula)
+    total: Counter[str] = Counter()
+    try:
+        first, *adducts = ADDUCT.split(text.strip().strip("\"'“”‘’"))
+        total.update(_with_brackets(first))
+        for adduct in adducts:
+            times = re.match(rf"\s*({AMOUNT})?", adduct)
+            assert times
+            total.update(_scaled(_with_brackets(adduct[times.end() :]), times[1]))
+    except ValueError:
+        return {}
+    return {element: amount for element, amount in total.items() if amount}
+
+
+def _with_brackets(text: str) -> Amounts:
+    """The innermost brackets are multiplied out first."""
+
+    def opened(match: re.Match[str]) -> str:
+        return " ".join(f"{key}{float(x):.12f}" for key, x in _scaled(_plain(match[1]), match[2]).items()) + " "
+
+    while BRACKETS.search(text):
+        text = BRACKETS.sub(opened, text)
+    return _plain(text)
+
+
+def _plain(text: str) -> Amounts:
+    parts = PART.findall(text)
+    if not parts or PART.sub("", text).strip() or not _symbols().issuperset(element for element, _ in parts):
+        raise ValueError(text)
+    amounts: dict[str, int | Fraction] = {}
+    for element, amount in parts:
+        amounts[element] = amounts.get(element, 0) + _number(amount)
+    return amounts
+
+
+def _scaled(amounts: Amounts, factor: str | None) -> Amounts:
+    return {element: amount * _number(factor) for element, amount in amounts.items()}
+
+
+def _number(text: str | None) -> int | Fraction:
+    """The last digits of 0.30000000000000004 are no part of a formula."""
+    if not text:
+        return 1
+    return int(text) if text.isdecimal() else Fraction(text).limit_denominator(10**7)
+
+
+@cache
+def _symbols() -> frozenset[str]:
+    from ase.data import chemical_symbols
+
+    return frozenset([*chemical_symbols[1:], "D"])
+
+
+def formula_elements(formula: str) -> list[str]:
+    return list(amounts_of(formula))
+
+
+def formula_key(formula: str) -> str:
+    """One spelling for all formulas of a composition, such as 'Ba1 O3 Ti1'. Other text stands for itself."""
+    return composition_key(amounts_of(formula)) or formula
+
+
+def composition_key(amounts: Amounts) -> str:
+    """The same for a composition at any scale."""
+    multiple = math.lcm(*(amount.denominator for amount in amounts.values()))
+    counts = [int(amounts[element] * multiple) for element in sorted(amounts)]
+    divisor = math.gcd(*counts)
+    counts = [count // divisor for count in counts]
+    if sum(counts) > 200:
+        counts = _rounded_from(counts)
+    return " ".join(f"{element}{count}" for element, count in zip(sorted(amounts), counts, strict=True))
+
+
+def _rounded_from(counts: list[int]) -> list[int]:
+    shares = [Fraction(count, sum(counts)) for count in counts]
+    for atoms in range(len(counts), SMALL_CELL + 1):
+        whole = [round(share * atoms) for share in shares]
+        if all(
+            count and abs(share - Fraction(count, atoms)) <= ROUNDING
+            for share, count in zip(shares, whole, strict=True)
+        ):
+            return whole
+    return counts
+
+
+def chemical_system(plain_formula: str) -> frozenset[str]:
+    """The elements of a formula that is known to be sound. It is many times faster than reading it."""
+    return frozenset(re.findall("[A-Z][a-z]?", plain_formula))

@@ -1,0 +1,224 @@
+"""Judging generated crystals, with CHGNet and the real hull."""
+
+import json
+import shutil
+from collections import Counter
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from ase.build import bulk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pymatgen.core import Lattice, Structure
+from scipy.spatial.transform import Rotation
+
+import matboard
+from builder.boards import load_boards
+from builder.records.model import pinned_files
+from builder.records.repository import read_repository
+from builder.site.draft import read_draft
+from scoring.data.sources import obtain
+from scoring.kinds.generation import results
+from scoring.kinds.generation.families import family_of
+from scoring.kinds.generation.judging import Judge
+from scoring.kinds.generation.matching import Matchable, firsts
+from scoring.kinds.generation.settings import Settings
+from scoring.readers.cells import Cell
+from scoring.readers.crystal_sets import list_crystals, list_objects
+from scoring.readers.formulas import amounts_of
+from tests.boards import FIXTURES, REPOSITORY, perovskite
+from tests.test_crystal_sets import WRITERS
+
+SETS = {"diffcsp++": "diffcsp-pp", "wyformer-cryspr-relaxed": "wyformer-cryspr"}
+EXPECTED = pd.read_csv(FIXTURES / "generation_first_200.csv")
+MGO = bulk("MgO", "rocksalt", a=4.25)
+
+
+@pytest.fixture(scope="module")
+def repository(real_data):
+    return read_repository(REPOSITORY)
+
+
+@pytest.fixture(scope="module")
+def judge(repository):
+    protocol = repository.catalogue.find("mp20")
+    task = protocol.task("as_generated")
+    return Judge(task.settings_as(Settings), matboard.Dataset(protocol, task), matboard.Options()).judge
+
+
+def samples(repository, name):
+    (file,) = pinned_files(repository.get("mp20", SETS.get(name, name)))
+    return list_crystals(obtain([file.location], fetch=False)[1])
+
+
+def counts(judged):
+    return {name: count.successes for name, count in results.counts(judged, 100).items()}
+
+
+@pytest.fixture(scope="module")
+def small_set(repository, judge):
+    """Small real samples, among them new families, known crystals and unstable ones."""
+    rows = EXPECTED.query("set == 'diffcsp' and index < 200")
+    rows = rows[rows.formula.map(lambda formula: sum(amounts_of(formula).values())) <= 6]
+    rows = rows.groupby(["new_cell", "new_family", rows.above_hull <= 0.1]).head(1)
+    listed = samples(repository, "diffcsp")
+    crystals = [listed[row].read().structure() for row in rows["index"]]
+    expected = counts(judge(list_objects(crystals)))
+    assert 0 < expected["new_family_rate"] < expected["metastable_rate"] < len(crystals)
+    return crystals, expected
+
+
+@pytest.mark.parametrize("size", [25, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", EXPECTED.set.unique())
+def test_the_first_of_each_set_agree_with_the_table(repository, judge, name, size):
+    judged = judge(samples(repository, name)[:size])
+    expected = EXPECTED[EXPECTED.set == name][:size]
+    assert [each.is_valid for each in judged] == expected.invalid.isna().tolist()
+    judged, expected = [each for each in judged if each.is_valid], expected[expected.invalid.isna()]
+    assert [each.energy for each in judged] == pytest.approx(expected.chgnet_energy.tolist(), abs=1e-4)
+    assert [each.above_hull for each in judged] == pytest.approx(expected.above_hull.tolist(), abs=1e-4)
+    assert [each.is_new_formula for each in judged] == expected.new_formula.tolist()
+    assert [each.is_new_family for each in judged] == expected.new_family.tolist()
+    # The table's script matches by lattice also where there are positions, and so finds a few more.
+    assert ([each.matches is None for each in judged] != expected.new_cell).sum() <= size // 100
+
+
+@settings(max_examples=6)
+@given(seed=st.integers(0, 2**32 - 1), writer=st.sampled_from(sorted(WRITERS)))
+def test_order_cell_origin_rotation_and_format_change_no_count(judge, small_set, tmp_path_factory, seed, writer):
+    generator, changed = np.random.default_rng(seed), []
+    for row in generator.permutation(len(small_set[0])):
+        crystal = small_set[0][row] * (
+            np.diag(generator.integers(1, 3, 3)) + np.triu(generator.integers(-1, 2, (3, 3)), 1)
+        )
+        order = generator.permutation(len(crystal))
+        lattice = crystal.lattice.matrix @ Rotation.random(random_state=generator).as_matrix()
+        changed.append(
+            Structure(lattice, np.array(crystal.species)[order], (crystal.frac_coords + generator.random(3))[order])
+        )
+    WRITERS[writer](changed, path := tmp_path_factory.mktemp("set") / "samples")
+    assert counts(judge(list_crystals(path))) == small_set[1]
+
+
+@settings(max_examples=10)
+@given(st.data())
+def test_repeating_a_crystal_never_helps(judge, small_set, data):
+    crystals, before = small_set
+    repeats = data.draw(st.lists(st.sampled_from(range(len(crystals))), min_size=1, max_size=4))
+    judged = judge(list_objects([*crystals, *(crystals[row] * (1, 1, 2) for row in repeats)]))
+    assert [each.repeats for each in judged[len(crystals) :]] == [str(row + 1) for row in repeats]
+    distinct = [name for name in before if name not in ("valid_rate", "metastable_rate")]
+    assert [counts(judged)[name] for name in distinct] == [before[name] for name in distinct]
+
+
+def test_a_chain_of_matches_is_one_crystal_in_any_order():
+    cells = [Cell(np.diag([3, 3, 3 * ratio]), ("Po",), np.zeros((1, 3))) for ratio in (1, 1.25, 1.56)]
+    first, middle, last = (Matchable(str(number), cell) for number, cell in enumerate(cells))
+    assert (first.matches(middle), middle.matches(last), first.matches(last)) == (True, True, False)
+    assert {len(set(firsts(order).values())) for order in permutations([first, middle, last])} == {1}
+
+
+def test_families_by_hand():
+    def family(formula):
+        return family_of(amounts_of(formula))
+
+    assert family("BaTiO3") == family("SrCaZrHfO6") != family("BaTiS3")
+    assert family("YAlO3") == family("LuGaO3") != family("UAlO3")
+    assert family("NaCl") != family("NaF")
+
+
+def test_odd_cells_get_a_reason_and_stall_nothing(judge):
+    def one(lattice, symbols=("Fe",), positions=((0, 0, 0),)):
+        return Structure(Lattice(lattice), symbols, positions)
+
+    iron = bulk("Fe")
+    cells = {
+        "Å³ for each atom": one(np.eye(3) * 1e-3),
+        "longer than": one(np.diag([1e9, 1e-4, 1e-4])),
+        "closer than": one(np.diag([0.4, 6, 6])),
+        "216 atoms": iron * (6, 6, 6),
+        "no reference energy for Og": one(np.eye(3) * 3, ["Og"]),
+        "no neighbour": one(np.eye(3) * 7.5),
+        "packed far closer": one(np.diag([0.55, 0.55, 30])),
+        "cannot be read": "nonsense",
+    }
+    skewed = one(np.array([[1, 0, 0], [300, 1, 0], [0, 200, 1]]) @ iron.cell.array)
+    *judged, last = judge(list_objects([*cells.values(), skewed]))
+    assert [
+        words for words, each in zip(cells, judged, strict=True) if words not in each.objection + each.failure
+    ] == []
+    assert last.is_metastable
+
+
+def test_doping_is_novel_and_no_new_family(judge):
+    doped = perovskite("Sr", "Ti", "O", 3.94) * (1, 1, 3)
+    doped.replace(next(site for site, x in enumerate(doped.species) if x.symbol == "Ti"), "Hf")
+    found = counts(judge(list_objects([doped])))
+    assert (found["msun_rate"], found["new_family_rate"]) == (1, 0)
+
+
+def test_a_reference_takes_the_place_of_the_datasets(real_data):
+    salt = bulk("NaCl", "rocksalt", a=5.7)
+    judged = matboard.crystals({"a": MGO, "b": salt}, reference={"mine": salt * (2, 1, 1), "bad": "x\ny"})
+    assert judged.table.fillna("").matches.tolist() == ["", "mine"]
+    assert judged.metrics["msun_rate"] == 0.5
+    assert judged.intervals["msun_rate"] == pytest.approx((0.0945, 0.9055), abs=1e-4)
+    assert "1 of the reference's 2 crystals cannot be read" in judged.warnings[0]
+    assert "DFT puts 89" in repr(judged)
+
+
+@pytest.fixture
+def board(real_data, tmp_path, monkeypatch):
+    shutil.copytree(REPOSITORY / "protocols/mp20", tmp_path / "board/protocols/mp20")
+    path = tmp_path / "board/protocols/mp20/mp20-v1.yaml"
+    path.write_text(path.read_text().replace("budget: 1000", "budget: 10"))
+    monkeypatch.chdir(tmp_path / "board")
+    return tmp_path / "board"
+
+
+def test_relaxed_cells_keep_every_place_and_are_marked_where_they_should_be_raw(board, cli, tmp_path):
+    squeezed = bulk("MgO", "rocksalt", a=3.7)
+    texts = ["_cell_length_a _atom_site", *(Cell.of_atoms(squeezed).structure().to(fmt="cif") for _ in range(2))]
+    pd.DataFrame({"cif": texts}).to_csv(tmp_path / "raw.csv")
+    first = cli("crystals", tmp_path / "raw.csv", "--relax", "--out", tmp_path / "out", "--json").json
+    assert [x["verdict"] for x in first["crystals"]] == ["invalid", "known", "known"]
+    scores = cli("score", "mp20", "--task", "as_generated", "--crystals", tmp_path / "out/relaxed.extxyz")
+    assert [scores.json[name] for name in ("n_delivered", "metastable_rate")] == [3, 0.2]
+    assert "look relaxed" in scores.err
+    assert cli("crystals", tmp_path / "out/relaxed.extxyz", "--relax", "--out", tmp_path / "out").code == 2
+
+
+def test_only_an_unchosen_set_leads_and_its_cells_stay_out_of_its_receipt(board, small_set, cli, tmp_path):
+    crystals, expected = small_set
+    for name, extra, answer in (("chosen", [], "yes"), ("silent", [MGO], None), ("plain", [MGO, MGO], "no")):
+        WRITERS["folder"]([*crystals, *(Cell.of_atoms(x).structure() for x in extra)], tmp_path / name)
+        flags = ["--chosen-by-potential", answer] if answer else []
+        done = cli("submit", "mp20", "--task", "as_generated", "--crystals", tmp_path / name, "--name", name, *flags)
+        assert (done.code, "cannot be the leader" in done.err) == (0, answer is None)
+    assert cli("verify").code == 0
+    (ranked,) = load_boards(read_repository(board), ["mp20-v1/as_generated"])
+    assert {x.record.id: x.choice for x in ranked.ranked} == {
+        "chosen": "chosen set",
+        "silent": "choice undeclared",
+        "plain": None,
+    }
+    assert (ranked.leader.record.id, ranked.lead, ranked.leader.score) == (
+        "plain",
+        "unopposed",
+        expected["new_family_rate"] / 10,
+    )
+    assert "lattice" not in (board / "records/_receipts/mp20/plain/as_generated.json").read_text()
+    row = json.loads(read_draft(board, fetch=False).downloads["api/mp20-v1/as_generated/plain.json"]())
+    best = row["receipt"]["findings"]["verdicts"][""][0]
+    assert family_of(Counter(best["cell"]["symbols"])) == family_of(amounts_of(best["formula"]))
+
+
+def test_the_baselines_change_what_they_say(board, cli):
+    found = {}
+    for name in ("substituted-element", "doped-double-cell"):
+        assert cli("run", "mp20", "--method", name).code == 0
+        found[name] = read_repository(board).get("mp20", name).results["as_generated"]
+    assert [x["new_family_rate"] for x in found.values()] == [0, 0]
+    assert found["doped-double-cell"]["msun_rate"] > found["substituted-element"]["msun_rate"]
