@@ -1,6 +1,7 @@
 """The harness and the graders, with Inspect's scripted mock model. The potential is CHGNet, with small cells."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 import matboard
 from runners.agent.configuration import configure
 from runners.agent.graders import grade_run
+from runners.agent.models import ModelOptions
 from runners.agent.run import run_agent
+from runners.agent.sandboxes import Sandbox
 from scoring.catalogue.lookup import find_protocol
 from tests.boards import REPOSITORY, write
 from tests.test_discovery import DIAMOND, STEP, B
@@ -39,9 +42,8 @@ def root(real_data, tmp_path, monkeypatch):
 def run(root, task, *script, **choices):
     protocol = find_protocol("thermal-dielectric", root)
     model = get_model("mockllm/model", custom_outputs=list(script), memoize=False)
-    return run_agent(
-        protocol, protocol.task(task), model, root / "run", sandbox="local", search=None, python=None, **choices
-    )
+    sandbox = Sandbox("bubblewrap", **choices)
+    return run_agent(protocol, protocol.task(task), model, root / "run", sandbox=sandbox, options=ModelOptions())
 
 
 def transcript(root):
@@ -107,6 +109,52 @@ def test_an_interrupted_run_keeps_every_submission(root):
         run(root, "known_in_mp", call("submit", material_id="mp-149"), call("submit", material_id="mp-1639"))
     metrics = score(root, "known_in_mp").metrics
     assert (metrics["n_counted"], metrics["ended_by_tokens"], metrics["ended_by_stagnation"]) == (2, 0, 0)
+
+
+def test_a_local_server_with_its_options_and_a_limit_on_time(real_data, tmp_path, monkeypatch, start_server, cli):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "inspect"))
+    monkeypatch.setenv("MATBOARD_SEVENNET_PYTHON", str(tmp_path / "no-such-python"))
+    monkeypatch.setenv("OPENAI_API_KEY", "for-another-host")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server, asked = start_server(), []
+
+    def complete(handler):
+        asked.append((dict(handler.headers), json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))))
+        if len(asked) > 2:
+            return time.sleep(20)
+        arguments = json.dumps({"material_id": ["mp-149", "mp-0"][len(asked) - 1]})
+        calls = [{"id": "a", "type": "function", "function": {"name": "submit", "arguments": arguments}}]
+        choice = {"index": 0, "finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": calls}}
+        usage = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}
+        reply = {"id": "1", "object": "chat.completion", "model": "small", "choices": [choice], "usage": usage}
+        return handler.answer(200, json.dumps(reply).encode(), Content_Type="application/json")
+
+    server.routes["/v1/chat/completions"] = complete
+    options = ["--max-tokens", 64, "--reasoning", "off", "--temperature", 0.5, "--seed", 7, "--minutes", 0.1]
+    command = ["--task", "known_in_mp", "--model", "small", "--sandbox", "bubblewrap", "--out", tmp_path / "run"]
+    result = cli("agent", "--root", REPOSITORY, "--base-url", f"{server.url}/v1", *command, *options)
+    assert "ended by time, after 2 submissions" in result.out, result.err
+    assert "Turn 2 called submit. Submissions: 2. Tokens: 200." in result.err
+    headers, body = asked[-1]
+    assert "for-another-host" not in str(headers)
+    assert [body[key] for key in ("model", "max_tokens", "temperature", "seed")] == ["small", 64, 0.5, 7]
+    assert body["chat_template_kwargs"] == {"enable_thinking": False}
+    assert [x["content"] for x in body["messages"] if x["role"] == "tool"] == ["Received."] * 2
+
+    scores = matboard.score("thermal-dielectric", "known_in_mp", tmp_path / "run/run_log.jsonl", root=REPOSITORY)
+    assert (scores.metrics["pinned_harness"], scores.warnings) == (1, [])
+    assert "reasoning off, temperature 0.5, seed 7, a limit of 0.1 minutes, sandbox bubblewrap." in scores.note
+    assert "It ended at its limit on time, after 200 tokens" in scores.note
+    assert scores.verdicts[1].reason == "Rejected: 'mp-0' is not in the reference table."
+
+
+def test_an_address_is_logged_without_its_secrets():
+    assert ModelOptions("https://me:secret@host:8/v1?key=secret").facts == {"base_url": "https://host:8/v1"}
+
+
+def test_a_run_with_no_submission_scores_zero(root):
+    run(root, "known_in_mp", call(None, 2_000_001))
+    assert score(root, "known_in_mp").metrics["hypervolume"] == 0
 
 
 def test_each_task_pins_its_own_configuration():

@@ -15,7 +15,9 @@ jobs:
   tests:
     name: Tests and linters
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm # Ubuntu's own build of Quantum ESPRESSO aborts
+    container:
+      image: python:3.11-bookworm # Ubuntu's own build of Quantum ESPRESSO aborts
+      options: --privileged # for the namespaces of the agent's sandbox
     permissions:
       contents: read
     steps:
@@ -34,7 +36,7 @@ jobs:
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
           ACTIONLINT: "true" # the next job runs it, since the container has no way to install it
-      - if: ${{ always() && steps.data.outputs.cache-hit != 'true' }}
+      - if: ${{ steps.data.outputs.cache-hit != 'true' }} # only after success, since a saved cache cannot be completed
         uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: ~/.cache/matboard/data

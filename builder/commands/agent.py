@@ -3,6 +3,7 @@
 import logging
 import shlex
 from argparse import Namespace
+from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
 
@@ -15,7 +16,9 @@ log = logging.getLogger(__name__)
 
 def run(arguments: Namespace) -> int:
     require("inspect_ai", "inspect-ai", "agent")
+    from runners.agent.models import ModelOptions
     from runners.agent.run import run_agent
+    from runners.agent.sandboxes import Sandbox
 
     protocol = discovery_protocol(arguments)
     task = protocol.task(arguments.task)
@@ -24,10 +27,16 @@ def run(arguments: Namespace) -> int:
     if arguments.unsafe_local_sandbox:
         log.warning("The model's code will run on this machine as you, with your files, keys and network in its reach.")
     folder = arguments.out or Path("runs", f"{task.id}-{datetime.now():%Y%m%d-%H%M%S}")
-    sandbox = "local" if arguments.unsafe_local_sandbox else "docker"
-    choices = {"search": arguments.search, "stack": arguments.sandbox_stack, "network": arguments.sandbox_network}
+    kind = "local" if arguments.unsafe_local_sandbox else arguments.sandbox
     ledger = run_agent(
-        protocol, task, arguments.model, folder, sandbox=sandbox, python=arguments.mlip_python, **choices
+        protocol,
+        task,
+        arguments.model,
+        folder,
+        sandbox=Sandbox(kind, arguments.sandbox_stack, arguments.sandbox_network, arguments.sandbox_memory),
+        options=ModelOptions(**{field.name: getattr(arguments, field.name) for field in fields(ModelOptions)}),
+        search=arguments.search,
+        python=arguments.mlip_python,
     )
     print(f"The run ended by {ledger.progress.ending}, after {len(ledger.progress.areas)} submissions. To record it:\n")
     print(f"    matboard submit {protocol.version} --task {task.id} --run-log {shlex.quote(str(ledger.path))}")

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,9 @@ from scoring.readers.structures import checked_structure
 class Laboratory:
     """`settings` are those of a task with a prescreen."""
 
-    def __init__(self, settings: Mapping[str, Any], data: Dataset, potential: Potential, most: int) -> None:
+    def __init__(
+        self, settings: Mapping[str, Any], data: Dataset, potential: Callable[[], Potential], most: int
+    ) -> None:
         self._task, self._data, self._potential, self._most = settings, data, potential, most
         self._settings = prescreen_settings(settings)
 
@@ -52,7 +54,7 @@ class Laboratory:
     def _relaxed(self, cif: str) -> prescreen.Prescreen:
         crystal = symmetrised(checked_structure(cif, "The CIF"))
         return _sound(
-            prescreen.screen_out(crystal, self._settings) or prescreen.relax(crystal, self._potential, self._settings)
+            prescreen.screen_out(crystal, self._settings) or prescreen.relax(crystal, self._potential(), self._settings)
         )
 
     def relax(self, cif: str) -> str:
@@ -61,7 +63,7 @@ class Laboratory:
         return result.relaxed.structure.to(fmt="cif")
 
     def stability(self, cif: str) -> str:
-        result = prescreen.with_phonons(self._relaxed(cif), self._potential, self._settings)
+        result = prescreen.with_phonons(self._relaxed(cif), self._potential(), self._settings)
         assert result.relaxed and result.energy is not None
         hull, name = self._settings.get("hull"), self._settings["potential"]["name"]
         distance = above_hull(self._data, hull, result.relaxed.structure, result.energy, name) if hull else None
@@ -69,7 +71,7 @@ class Laboratory:
 
     def kappa(self, cif: str) -> str:
         return json.dumps(
-            {"kappa": _sound(prescreen.measure(self._relaxed(cif), self._potential, self._settings)).values["kappa"]}
+            {"kappa": _sound(prescreen.measure(self._relaxed(cif), self._potential(), self._settings)).values["kappa"]}
         )
 
     def eps_inf(self, cif: str) -> str:

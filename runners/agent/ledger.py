@@ -14,12 +14,13 @@ from scoring.kinds.pareto_discovery.run_log import read_run_log
 
 class Ledger:
     def __init__(
-        self, folder: Path, settings: Mapping[str, Any], gates: KnownGates | NovelGates, origin: Mapping[str, str]
+        self, folder: Path, settings: Mapping[str, Any], gates: KnownGates | NovelGates, origin: Mapping[str, Any]
     ) -> None:
         self.path = folder / "run_log.jsonl"
         self.progress = Progress(settings["patience"], settings["token_budget"])
         self._settings, self._gates, self._origin = settings, gates, origin
         self._lines: list[str] = []
+        self.tokens = 0  # spent so far
 
     def _append(self, fields: Mapping[str, Any]) -> None:
         """The whole file is replaced, so that neither a kill nor a DFT worker meets half a line."""
@@ -28,6 +29,7 @@ class Ledger:
 
     def submit(self, cif: str | None, fields: Mapping[str, Any], tokens: int) -> None:
         """Saved before it is judged, which can take minutes. Being in the log is what queues it for DFT."""
+        self.tokens = tokens
         if not self.progress.admits(tokens):
             return
         line = {"id": str(len(self._lines) + 1), **fields, "tokens": tokens}
@@ -37,5 +39,6 @@ class Ledger:
         self._append(line)
         advance(self.progress, read_run_log(self.path)[-1], self._gates, self._settings)
 
-    def close(self, tokens: int) -> None:
-        self._append({"id": "end", "end": self.progress.ending or "interrupted", "tokens": tokens})
+    def close(self, seconds: float) -> None:
+        ending = self.progress.ending or "interrupted"
+        self._append({"id": "end", "end": ending, "tokens": self.tokens, "seconds": round(seconds)})
