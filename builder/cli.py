@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from builder.importing import LAYOUTS
 from builder.kind_flags import add_kind_flags
 from builder.records.model import LEVELS
 from scoring import __version__
-from scoring.errors import MatboardError
+from scoring.errors import InputError, MatboardError
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -243,14 +244,26 @@ def _dataset_flags(sub: argparse.ArgumentParser) -> None:
     sub.add_argument("--classes", action="append", metavar="COLUMN", help="classes to predict; may be repeated")
     sub.add_argument("--unit", action="append", help="of each --target, in their order")
     sub.add_argument("--breakdown", action="append", metavar="COLUMN", help="show the scores for each of its values")
+    sub.add_argument("--positive", metavar="CLASS", help="the positive one of two classes (default: true or 1)")
+    sub.add_argument(
+        "--drop-missing", action="store_true", help="leave a row out of each task that it has no label for"
+    )
+    sub.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    sub.add_argument("--headings", nargs="+", metavar="NAME", help="a name for each column of a table with no header")
     for name, default in (("id", "id, else the row's number"), ("formula", "formula"), ("structure", "cif")):
         sub.add_argument(f"--{name}-column", metavar="COLUMN", help=f"default: {default}")
+    sub.add_argument("--split-column", metavar="COLUMN", help="keep the table's own split, or its own folds")
+    sub.add_argument(
+        "--hold-out", action="append", metavar="WHAT", help="test on COLUMN=VALUE, or on an element's compounds"
+    )
     sub.add_argument("--folds", type=int, metavar="K", help="cross-validate")
     sub.add_argument("--test-fraction", type=float, metavar="F", help="default: 0.2, or none with --folds alone")
     sub.add_argument(
         "--keep-together", metavar="WHAT", help="'composition', or a column whose equal rows stay together"
     )
     sub.add_argument("--secret", type=Path, metavar="DIR", help="keep the test labels there, outside the repository")
+    sub.add_argument("--closes", metavar="YYYY-MM-DD", help="the last day for submissions")
+    sub.add_argument("--submissions", type=_positive(int), metavar="N", help="the most for each GitHub user and task")
     sub.add_argument("--seed", type=int)
     sub.add_argument("--id", help="the dataset's id (default: from its name, or the table's)")
     for name in ("name", "description", "doi", "licence"):
@@ -279,6 +292,14 @@ class _Stderr(logging.Handler):
         print(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
 
 
+def _require_text(parsed: argparse.Namespace) -> None:
+    """Python passes the bytes that it cannot decode on as halves of surrogate pairs. A path may have them."""
+    for name, given in vars(parsed).items():
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+                raise InputError(f"The text for {name.replace('_', '-')} is not UTF-8. Set your terminal to UTF-8.")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not end the command
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -289,7 +310,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.handlers, logger.propagate = [_Stderr()], False
         logger.setLevel(logging.INFO)
     try:
-        return importlib.import_module(f"builder.commands.{parsed.command.replace('-', '_')}").run(parsed)
+        _require_text(parsed)
+        code = importlib.import_module(f"builder.commands.{parsed.command.replace('-', '_')}").run(parsed)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except MatboardError as error:
         print("\n".join(f"error: {line}" for line in str(error).splitlines()), file=sys.stderr)
         return error.exit_code

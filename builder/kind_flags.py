@@ -1,14 +1,19 @@
 """The flags that task kinds bring: the names of their outputs, and their options."""
 
+import tempfile
 from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UsageError
 from scoring.kinds import find_kind, installed_kinds
+from scoring.kinds.abilities import PredictsItems
+from scoring.kinds.named_columns import picked
 from scoring.protocols.model import Protocol, Task
+from scoring.readers.table_parts import table_content
 
 ANY_OUTPUT = "outputs"
 OPTION = "option:"  # what the names of kinds' options start with among the parsed arguments
@@ -42,6 +47,9 @@ def add_kind_flags(parser: ArgumentParser, exclusive_group: Any, *, for_record: 
                 metavar="F",
                 help=text if name == ANY_OUTPUT else "the same, for the tasks whose output is called so",
             )
+    columns = "those of the ids and the predictions, by heading or by number, for a table that another program wrote"
+    parser.add_argument("--columns", nargs="+", metavar="COLUMN", help=columns)
+    parser.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     for option in (option for kind in kinds for option in kind.own_options if option.is_recorded or not for_record):
         with suppress(ArgumentError):
             details = {"type": option.type, "choices": option.choices, "help": option.help.replace("%", "%%")}
@@ -58,12 +66,27 @@ def chosen_tasks(arguments: Namespace, protocol: Protocol, served: Collection[st
     if served is not None and not served and not arguments.task:
         raise InputError(f"The outputs are for no task of {protocol.version}. Check the dataset's name.")
     fitting = [task.id for task in protocol.tasks.values() if fits_output(arguments, task)] or list(protocol.tasks)
-    return [protocol.task(key) for key in dict.fromkeys(arguments.task or served or fitting * (len(fitting) == 1))]
+    only = fitting if len(fitting) == 1 else []
+    return [protocol.task(key) for key in dict.fromkeys(arguments.task or served or only)]
 
 
 def require_fitting_output(arguments: Namespace, task: Task) -> None:
     if not fits_output(arguments, task):
         raise UsageError(f"The task {task.id} takes its file as {flag(find_kind(task.kind).output)} F, or --outputs F.")
+
+
+def as_named(arguments: Namespace, protocol: Protocol, task: Task, path: Path, scratch: Path) -> Path:
+    """The output, or a table in `scratch` with the sheet and the columns that the flags name."""
+    if not arguments.columns and arguments.sheet is None:
+        return path
+    if not isinstance(find_kind(task.kind), PredictsItems):
+        raise UsageError(f"The outputs of {task.id} are no table of predictions. Leave out --columns and --sheet.")
+    content = table_content(path, arguments.sheet)
+    if arguments.columns:
+        content = picked(task, Dataset(protocol, task).public(), content, path.name, arguments.columns).encode()
+    table = Path(tempfile.mkdtemp(dir=scratch), f"{path.name.partition('.')[0]}.csv")
+    table.write_bytes(content)
+    return table
 
 
 def given_options(arguments: Namespace) -> dict[str, Any]:

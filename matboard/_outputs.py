@@ -14,6 +14,7 @@ from scoring.data.dataset import Dataset
 from scoring.errors import InputError, listed
 from scoring.kinds import find_kind
 from scoring.kinds.base import Options, Scores
+from scoring.kinds.items import id_headings
 from scoring.kinds.outputs import output_for, served_tasks
 from scoring.protocols.model import Protocol, Task
 from scoring.score import score_run
@@ -39,13 +40,16 @@ def _as_file(protocol: Protocol, task: Task, run: Any, folder: Path) -> Path:
         raise InputError(f"The outputs of {task.id} are no table. Give the path of a {kind.suffixes[0]} file.")
     if isinstance(run, pd.Series):
         run = run.rename(run.name if str(run.name).startswith(("pred_", "prob_")) else "prediction").to_frame()
+    if not isinstance(run, pd.DataFrame) and hasattr(run, "columns"):  # such as polars'
+        run = pd.DataFrame({name: list(run[name]) for name in run.columns})
     if not isinstance(run, pd.DataFrame):
         raise InputError(f"A {type(run).__name__} has no ids. Give a path, or a DataFrame with an 'id' column.")
-    names = {"id", task.layout.id_column}
-    if run.index.name in names - set(run.columns):
-        run = run.reset_index()
-    elif not names & set(run.columns):  # row numbers could pass for ids, and be scored as the wrong materials
-        raise InputError("The predictions have no ids. Add the column 'id', or name the index 'id'.")
+    names = {name.lower() for name in ("id", *id_headings(task))}
+    if not any(str(column).lower() in names for column in run.columns):
+        if not (levels := [level for level in run.index.names if str(level).lower() in names]):
+            # Row numbers could pass for ids, and be scored as the wrong materials.
+            raise InputError("The predictions have no ids. Add the column 'id', or name the index 'id'.")
+        run = run.reset_index(levels[0])
     folder.mkdir()
     run = run.drop(columns="structure", errors="ignore")
     run = run.apply(lambda column: column.map(_plain) if column.dtype == object else column)
@@ -54,12 +58,12 @@ def _as_file(protocol: Protocol, task: Task, run: Any, folder: Path) -> Path:
 
 
 def _plain(cell: Any) -> Any:
+    return _plain(cell[0]) if isinstance(cell, list | tuple) and len(cell) == 1 else _unwrapped(cell)
+
+
+def _unwrapped(value: Any) -> Any:
     """The number in a tensor or an array of one, whose own text has only its first digits."""
-    if hasattr(cell, "item") and math.prod(getattr(cell, "shape", ())) == 1:
-        return cell.item()
-    if isinstance(cell, list | tuple) and len(cell) == 1:
-        return _plain(cell[0])
-    return cell
+    return value.item() if hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1 else value
 
 
 def score(dataset: str, task: str, path: Any, *, root: Folder = None, options: Options | None = None) -> Scores:
@@ -95,12 +99,12 @@ def submit(
         raise InputError(
             f"submit does not take {listed(sorted(unknown))}. It takes {listed(describing.PLACES, most=30)}."
         )
-    options = options or Options()
+    options, facts = options or Options(), {key: _unwrapped(value) for key, value in facts.items()}
     with locked_repository(Path(root) if root else None) as repository:
         protocol = repository.catalogue.find(dataset)
         found = protocol.task(task)
         document = describing.opened(repository, protocol, id or recording.slug(name), [found], replace)
-        recorded = {x.name: options.get(x.name) for x in find_kind(found.kind).own_options if x.is_recorded}
+        recorded = {x.name: _unwrapped(options.get(x.name)) for x in find_kind(found.kind).own_options if x.is_recorded}
         with as_files(protocol, found, outputs) as files:
             describing.add_benchmark_facts(document, files)
             describing.describe(document, {"name": name} | facts, recorded, [task])

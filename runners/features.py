@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from pymatgen.core import Composition, Element
+from pymatgen.core import Element
 
 from scoring.data.dataset import Split
 from scoring.errors import InputError
+from scoring.readers.formulas import amounts_of
 from scoring.readers.structures import parse_structure
 
 Occupation = tuple[str, ...]  # the elements on the sites A, B, X, X, X
@@ -28,11 +29,10 @@ def element_fractions(split: Split) -> np.ndarray:
         raise InputError("This method needs each material's formula. Set the protocol's formula_column.")
     fractions = np.zeros((len(split.ids), 119))
     for row, formula in enumerate(split.formulas):
-        try:
-            for element, share in Composition(formula, strict=True).fractional_composition.items():
-                fractions[row, element.Z] = share
-        except ValueError as error:
-            raise InputError(f"{formula!r}, of {split.ids[row]}, is not a formula. Correct the data.") from error
+        if not (amounts := amounts_of(formula)):
+            raise InputError(f"{formula!r}, of {split.ids[row]}, is not a formula. Correct the data.")
+        for symbol, amount in amounts.items():
+            fractions[row, Element(symbol).Z] = amount / sum(amounts.values())
     return fractions
 
 

@@ -1,5 +1,6 @@
 """Baselines for property prediction."""
 
+import gzip
 import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from runners.base import Assignment, Runner, baseline, require
 from runners.features import element_fractions, structure_features
+from scoring import limits
 from scoring.errors import InputError
 from scoring.kinds.predictions import has_training, training_labels
 
@@ -19,7 +21,10 @@ def write_predictions(assignment: Assignment, ids: Sequence[str], predicted: np.
     table = pd.DataFrame(
         predicted, pd.Index(ids, name="id"), [f"pred_{column}" for column in assignment.task.properties]
     )
-    table.to_csv(assignment.folder / "predictions.csv", lineterminator="\n")
+    content, name = table.to_csv(lineterminator="\n").encode(), "predictions.csv"
+    if len(content) > limits.REPOSITORY_FILE_BYTES:
+        content, name = gzip.compress(content, 6, mtime=0), f"{name}.gz"
+    (assignment.folder / name).write_bytes(content)
 
 
 def train_mean(assignment: Assignment) -> None:

@@ -4,6 +4,7 @@ import math
 
 NOISE = 1e-14  # a score nearer to zero is the rounding error of a sum
 SMALLEST_PLAIN, LARGEST_PLAIN = 1e-4, 1e6  # beyond these, a score is written with an exponent
+SECRET_DIGITS = 3  # significant ones, of a score on secret labels: a long number could be made to hold many labels
 
 
 def shown_decimals(value: float, digits: int) -> int:
@@ -42,6 +43,11 @@ def allowed_gap(value: float, digits: int) -> float:
     else:
         decimals = max(digits, 1 - _exponent(value))
     return max(0.5 * 10.0**-decimals * (1 + 1e-9), NOISE)
+
+
+def last_place(value: float, significant: int) -> int:
+    """The decimal place of a value's last significant digit."""
+    return significant - 1 - _exponent(value) if value else significant
 
 
 def _exponent(value: float) -> int:

@@ -67,7 +67,10 @@ def _plain(values: Iterable[Any]) -> list[Any]:
 
 
 def parity(title: str, unit: str, reference: np.ndarray, predicted: np.ndarray) -> Plot:
-    """Counts on a square grid around the reference values."""
+    """Counts on a square grid around the reference values, or their logarithms if most would lie in one corner."""
+    if reference.min() > 0 and reference.max() > 30 * np.median(reference):
+        unit = f"log₁₀ of {unit}" if unit else "log₁₀"
+        reference, predicted = np.log10(reference), np.log10(predicted.clip(1e-300))
     margin = 0.1 * float(np.ptp(reference)) or 1.0
     limits = _rounded(reference.min() - margin, reference.max() + margin)
     counts = np.histogram2d(reference, predicted, BINS, (limits, limits))[0].astype(int)

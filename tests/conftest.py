@@ -184,6 +184,7 @@ def server(start_server, monkeypatch, cache):
     monkeypatch.setenv("MATBOARD_ALLOW_HOSTS", server.host)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "RETRY_PAUSES_S", (0, 0))
+    monkeypatch.setattr(download, "LIMITED_WAIT_S", 0)
     return server
 
 

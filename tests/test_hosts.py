@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 
-from builder.verification import hosts
+from scoring.data import hosts
+from scoring.errors import UnavailableError
 from tests.boards import TASK
 from tests.test_remote import COMMIT, row, zipped
 
@@ -62,7 +64,7 @@ def test_a_branch_becomes_a_commit_and_a_pointer_its_file(toy, services, cli, mo
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{checksum}\nsize 9\n".encode()
     blob = hashlib.sha1(b"blob %d\0" % len(pointer) + pointer).hexdigest()
     bodies = {
-        "/github_api/moved": answer({"sha": COMMIT}),
+        "/github_api/repositories/1/commits/main": answer({"sha": COMMIT}),
         f"/github_api/repos/o/r/git/trees/{COMMIT}?recursive=1": answer(
             {"truncated": False, "tree": [{"path": "out/p.csv", "type": "blob", "sha": blob}]}
         ),
@@ -75,11 +77,76 @@ def test_a_branch_becomes_a_commit_and_a_pointer_its_file(toy, services, cli, mo
         request.answer(200, bodies[request.path])
 
     services.routes = dict.fromkeys(bodies, serve)
-    services.routes["/github_api/repos/o/r/commits/main"] = lambda x: x.answer(301, Location="/github_api/moved")
+    moved = "/github_api/repositories/1/commits/main"
+    services.routes["/github_api/repos/o/r/commits/main"] = lambda x: x.answer(301, Location=moved)
     assert cli("submit", "--url", "https://github.com/o/r/tree/main/out", "--name", "a").code == 0
     found = toy.rows(fetch=True)["a"]
     assert found.record.artifacts[TASK] == f"https://github.com/o/r/tree/{COMMIT}/out" and found.score == 0.5
-    assert list(tokens.values()) == [None, "Bearer made-up", None, None]
+    assert list(tokens.values()) == ["Bearer made-up"] * 4
+
+
+def test_the_token_goes_to_github_alone(toy, services, start_server, monkeypatch):
+    other, tokens = start_server(), []
+    monkeypatch.setenv("GITHUB_TOKEN", "made-up")
+    monkeypatch.setenv("MATBOARD_ALLOW_HOSTS", f"{services.host},{other.host}")
+
+    def noting(status, body=b"", **headers):
+        return lambda request: (
+            tokens.append(request.headers["Authorization"]),
+            request.answer(status, body, **headers),
+        )
+
+    services.routes[f"/github_files/o/r/{COMMIT}/p.csv"] = noting(302, Location=f"{other.url}/p.csv")
+    other.routes["/p.csv"] = noting(302, Location=f"{services.url}/github_files_of_another/p.csv")
+    services.routes["/github_files_of_another/p.csv"] = noting(200, toy.predictions().encode())
+    assert row(toy, f"https://github.com/o/r/blob/{COMMIT}/p.csv").score == 0.5
+    assert tokens == ["Bearer made-up", None, None]
+
+
+@pytest.mark.parametrize("page_size", [100, 20])
+def test_all_files_of_a_figshare_article(page_size):
+    files = [{"id": number, "name": f"{number}.cif"} for number in range(154)]
+
+    def read_json(url):
+        page = re.search(r"/articles/12/files\?page=(\d+)", url)
+        return files[(int(page[1]) - 1) * page_size :][:page_size] if page else {"files": files[:10]}
+
+    listed = hosts.list_files("https://figshare.com/articles/dataset/A_title/12", read_json)
+    assert [file.path for file in listed] == [file["name"] for file in files]
+
+
+def test_a_file_on_figshares_second_page_is_pinned(toy, services, cli):
+    files = [{"id": number, "name": f"{number}.txt"} for number in range(10)]
+    services.routes = {f"/figshare_files/{number}": b"A note" for number in range(10)}
+    services.routes |= {
+        "/figshare_api/articles/12": answer({"files": files}),
+        "/figshare_files/10": toy.predictions().encode(),
+    }
+    for page, listed in enumerate((files, [{"id": 10, "name": "predictions.csv"}], []), 1):
+        services.routes[f"/figshare_api/articles/12/files?page={page}&page_size=100"] = answer(listed)
+    assert cli("submit", "--url", "https://figshare.com/articles/dataset/A_title/12", "--name", "a").code == 0
+    assert (found := toy.rows(fetch=True)["a"]).score == 0.5 and len(found.record.artifacts[TASK]) == 11
+
+
+def test_a_private_link_to_a_file_of_figshare(toy, services):
+    services.routes["/figshare_files/7?private_link=abc"] = toy.predictions().encode()
+    assert row(toy, "https://figshare.com/files/7?private_link=abc").score == 0.5
+
+
+@pytest.mark.parametrize(
+    ("address", "asked"),
+    [
+        ("https://github.com/o/r/tree/paper/v2/out", "/commits/paper/v2"),
+        ("https://huggingface.co/o/r/tree/refs%2Fpr%2F1/out", "/revision/refs%2Fpr%2F1"),
+    ],
+)
+def test_a_branch_with_a_slash(address, asked):
+    def read_json(url):
+        if not url.endswith(asked):
+            raise UnavailableError("HTTP 404")
+        return {"sha": COMMIT}
+
+    assert hosts.at_commit(address, read_json).endswith(f"/o/r/tree/{COMMIT}/out")
 
 
 def test_a_branch_of_hugging_face_is_pinned(toy, services, cli):

@@ -52,7 +52,7 @@ def test_init_submit_and_build(tmp_path, route, real_site, server, real_data, mo
     assert {row["id"]: row["rank"] for row in rows} == {"composition-knn": 1, "mine": 2, "train-mean": 2}
     assert "Demonstration data" in (page := (board / "site/datasets/index.html").read_text()) and "My board" in page
     workflows = sorted(path.stem for path in board.glob(".github/workflows/*"))
-    assert workflows == ["check", "daily", "publish", "rescore", "submission"]
+    assert workflows == [f"matboard-{name}" for name in ("check", "daily", "publish", "rescore", "submission")]
 
     for path in real_site.glob("api/**/*"):
         if path.name == "index.json" or ("steels" in str(path) and path.is_file()):

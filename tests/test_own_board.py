@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -43,8 +44,8 @@ def secret(board, table, cli):
     """Predictions for a board whose test labels are in ../labels."""
     result = cli("new-dataset", table, "--target", "E (eV)", "--breakdown", "family", "--secret", "../labels")
     assert result.code == 0, result.err
-    rows = matboard.load("lab", "E_eV").frame("test").id.astype(int) - 1
-    return pd.DataFrame({"id": rows + 1, "prediction": (LABELS + ERRORS)[rows]})
+    hidden = pd.read_csv("../labels/lab-v1-test.csv")
+    return pd.DataFrame({"id": hidden.id, "prediction": (LABELS + ERRORS)[hidden.line - 2]}).set_index(hidden.line - 2)
 
 
 def test_folds_classes_and_overlap(board, table, cli):
@@ -100,7 +101,7 @@ def test_a_pull_request_is_checked_for_form_and_scored_on_main(board, secret, cl
     assert cli("build").code == cli("verify", "--drift").code == 0
     text = Page(board / "site/boards/lab-v1/E_eV/index.html").text
     assert "a visitor cannot" in text and "It beats every other contender" in text and "by family" in text
-    assert matboard.leaderboard("lab", "E_eV").mae_E_eV[0] == float(f"{ERRORS[secret.id - 1].mean():.3g}")
+    assert matboard.leaderboard("lab", "E_eV").mae_E_eV[0] == float(f"{ERRORS[secret.index].mean():.3g}")
 
 
 def numbers_in(value):
@@ -118,8 +119,12 @@ def recovered(receipt, ids):
 
 def test_nothing_published_gives_the_labels_away(board, secret, table, cli, monkeypatch):
     monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(board.parent / "labels"))
-    cli("new-dataset", table, "--target", "E (eV)", "--id", "open")  # the same split, with public labels
-    ids, errors = list(map(str, secret.id)), ERRORS[secret.id - 1]
+    same = pd.DataFrame(
+        {"id": ["a", *secret.id], "E (eV)": [0, *LABELS[secret.index]], "split": ["train"] + ["test"] * 212}
+    )
+    same.to_csv(table, index=False)
+    cli("new-dataset", table, "--target", "E (eV)", "--split-column", "split", "--id", "open")
+    ids, errors = list(secret.id), ERRORS[secret.index]
     for dataset in ("lab", "open"):
         matboard.submit(dataset, "E_eV", secret, name="Mine")
     matboard.submit("lab", "E_eV", secret.assign(prediction=1e7 * (np.arange(212) == 0)), name="Probe")
@@ -139,7 +144,50 @@ def test_nothing_published_gives_the_labels_away(board, secret, table, cli, monk
     cli("data", "lab", "--export", "exported")
     write_tree(board, board / "tree", fetch=False)
     published = b"".join(data for path, data in snapshot(board).items() if "open" not in str(path))
-    assert not any(f",{y}".encode() in published for y in LABELS[secret.id - 1] if len(str(y)) > 7)
+    assert not any(f",{y}".encode() in published for y in LABELS[secret.index] if len(str(y)) > 7)
+
+
+def test_neither_ids_nor_order_tell_of_secret_labels(board, table, cli, monkeypatch):
+    labels = np.sort(LABELS)
+    write_csv(table, [{"y": y} for y in labels])
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(board.parent / "labels"))
+    assert cli("new-dataset", table, "--target", "y", "--secret", "../labels").code == cli("verify").code == 0
+    cli("data", "lab", "--export", "exported")
+    write_tree(board, board / "tree", fetch=False)
+    hidden, train = pd.read_csv("../labels/lab-v1-test.csv").set_index("id").y, pd.read_csv("data/lab/train.csv")
+    baseline = (hidden - train.y.mean()).abs().mean()
+
+    def error_by(place, public_place):
+        order = np.argsort(public_place)
+        return (hidden - np.interp(place, np.asarray(public_place)[order], train.y[order])).abs().mean()
+
+    errors = [error_by(hidden.index.str[1:].astype(int), train.id.str[1:].astype(int))]
+    for text in (data.decode(errors="replace") for data in snapshot(board).values()):
+        if len(order := list(dict.fromkeys(x for x in re.findall(r"m\d+", text) if x in hidden))) == len(hidden):
+            place = hidden.index.map(order.index) / len(order)
+            errors += [error_by(place, train.index / len(train)), error_by(place, train.y.rank(pct=True))]
+    assert len(errors) >= 7 and min(errors) > baseline
+    assert error_by(hidden.rank(pct=True), train.y.rank(pct=True)) < baseline / 5  # as a sorted file would allow
+
+    write_csv(table, [{"id": f"s{number}", "y": y} for number, y in enumerate(labels)])
+    assert "give y away" in cli("new-dataset", table, "--target", "y", "--secret", "../labels", "--id", "own").err
+    write_csv(table, [{"id": f"s{number}", "y": y} for number, y in enumerate(LABELS)])
+    assert "away" not in cli("new-dataset", table, "--target", "y", "--secret", "../labels", "--id", "mixed").err
+
+
+def test_secret_labels_stay_out_of_the_repository_around_the_board(board, table, cli):
+    git(board.parent, "init")
+    assert "outside the repository" in cli("new-dataset", table, "--target", "leak", "--secret", "../labels").err
+
+
+def test_a_secret_score_shows_the_digits_it_has_and_a_true_claim_agrees(board, secret, cli, monkeypatch):
+    monkeypatch.setenv("MATBOARD_SECRET_LABELS", str(board.parent / "labels"))
+    path = matboard.submit("lab", "E_eV", secret.assign(prediction=LABELS[secret.index] + 123.456), name="Mine")
+    write(path, json.dumps(json.loads(path.read_text()) | {"results": {"E_eV": {"mae_E_eV": 123.456}}}))
+    assert cli("verify").code == 0
+    write_tree(board, board / "tree", fetch=False)
+    page = (board / "tree/content/boards/lab-v1/E_eV/index.md").read_text()
+    assert ">123<" in page and ">123.0" not in page and "123.4" not in page
 
 
 def test_a_fault_in_the_secret_labels_quotes_none(board, secret, cli, monkeypatch):
@@ -176,6 +224,29 @@ def test_their_site_is_theirs(tmp_path, cli, cache):
     )
     assert not (site / "docs/architecture").exists() and not (site / "docs/perov5").exists()
     assert list(broken_links(site)) == []
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--target", "leak"], ["--classes", "metal", "--folds", "2"], ["--target", "leak", "--secret", "../labels"]],
+)
+def test_their_manual_teaches_with_their_data(board, table, cli, flags):
+    assert cli("init", ".").code == cli("new-dataset", table, *flags).code == 0
+    for folder in ("protocols", "data", "records"):
+        shutil.rmtree(board / folder / "demo")
+    assert json.loads((board / "records/_template.json").read_text())["dataset"] == "lab"
+    git(board, "init")
+    commit(board)
+    cli("verify")
+    write_tree(board, board.parent / "tree", fetch=False)
+    pages = {path.stem: path.read_text() for path in board.parent.glob("tree/content/docs/*.md")}
+    for name in ("notebooks", "ranks", "verification", "reference", "contributing"):
+        code = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", pages[name])
+        assert not re.search("matbench|perov5|TPOT|demo", str(code)), name
+        exec("".join(text for language, text in code if language == "python"), {})
+    for command in re.findall(r"(?m)^matboard (verify .*)", pages["verification"]):
+        assert "verified" in cli(*command.split()).out
+    assert (board / "records/lab/my-first-guess.json").exists()
 
 
 def test_moving_over_from_meidnet(tmp_path, cli, cache, monkeypatch):

@@ -114,10 +114,10 @@ def shell(command, folder, **environment):
     subprocess.run(["bash", "-e", "-c", command], cwd=folder, env=environment, check=True)
 
 
-def run_workflow(name, folder, **environment):
+def run_workflow(name, folder, source=REPOSITORY, **environment):
     """Every command of a workflow, apart from those that install packages or call GitHub."""
     environment["RUNNER_TEMP"] = folder.parent / "temp"
-    jobs = yaml.safe_load((REPOSITORY / f".github/workflows/{name}.yml").read_text())["jobs"]
+    jobs = yaml.safe_load((source / f".github/workflows/{name}.yml").read_text())["jobs"]
     for step in (step for job in jobs.values() for step in job["steps"]):
         if not step.get("run", "pip ").startswith(("pip ", "python -m venv ", "gh ")):
             shell(step["run"], folder, **environment)
@@ -144,7 +144,7 @@ def test_rehearsal_from_branch_to_site(clone, cli, tmp_path, server):
 
     server.routes["/p.csv"] = clone.predictions(0.3).encode()
     event = issue_event(tmp_path / "event", dataset="toy", task=TASK, name="form", url=f"{server.url}/p.csv")
-    run_workflow("submission", runner, GITHUB_EVENT_PATH=event, ISSUE=7)
+    run_workflow("submission", runner, GITHUB_EVENT_PATH=event, ISSUE=7, SENDER="someone")
     assert '"sha256"' in git(tmp_path / "origin.git", "show", "submission-7:records/toy/form.json")
 
 

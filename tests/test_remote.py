@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from builder.verification import hosts
 from scoring import limits
+from scoring.data import hosts
 from scoring.data.download import is_public
 from tests.boards import TASK
 from tests.test_tables import zipped

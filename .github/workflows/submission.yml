@@ -46,6 +46,7 @@ jobs:
       issues: write # to answer a form that has a fault
     env:
       ISSUE: ${{ github.event.issue.number }}
+      SENDER: ${{ github.event.issue.user.login }} # a contest counts submissions by their author
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -59,9 +60,11 @@ jobs:
           git switch -c "submission-$ISSUE"
           git add records
           git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
-            commit -m "Add the record submitted in #$ISSUE"
+            commit --author "$SENDER <$SENDER@users.noreply.github.com>" -m "Add the record submitted in #$ISSUE"
           git push --force origin HEAD
+      # If the issue was reopened while its pull request is open, the push has updated that.
       - run: >-
+          gh pr list --head "submission-$ISSUE" --json number --jq '.[].number' | grep -q . ||
           gh pr create --head "submission-$ISSUE" --title "Add the record submitted in #$ISSUE" --body "Closes #$ISSUE."
         env:
           GH_TOKEN: ${{ github.token }}

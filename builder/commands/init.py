@@ -4,7 +4,8 @@ import logging
 from argparse import Namespace
 
 from builder.records.locking import locked
-from builder.starter.repository import installed_requirement, write_starter
+from builder.starter.github import installed_requirement, requirements_file
+from builder.starter.repository import write_starter
 from scoring.errors import listed
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ def run(arguments: Namespace) -> int:
             "These files were there, and are kept: %s. 'init' in an empty folder shows ours.", listed(kept, most=20)
         )
     if not requirement:
-        log.warning("Matboard was installed from this machine. Say in .github/requirements.txt where Actions gets it.")
+        log.warning(
+            "Matboard was installed from this machine. Say in %s where Actions gets it.", requirements_file(folder)
+        )
     print(f"Made a board in {folder}. Go there, and run: matboard serve")
     return 0

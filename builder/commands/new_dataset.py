@@ -7,7 +7,7 @@ from dataclasses import fields
 from builder.records.locking import locked
 from builder.records.repository import writable_root
 from builder.starter.datasets import add_dataset
-from builder.starter.splitting import Request
+from builder.starter.request import Request
 
 
 def run(arguments: Namespace) -> int:

@@ -2,12 +2,13 @@
 
 import json
 import logging
+import tempfile
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
 from builder.commands import scoring_options
-from builder.kind_flags import chosen_tasks, flag, given_options, require_fitting_output
+from builder.kind_flags import as_named, chosen_tasks, flag, given_options, require_fitting_output
 from scoring.catalogue.lookup import find_protocol
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, UsageError, listed
@@ -45,8 +46,9 @@ def _score(arguments: Namespace, protocol: Protocol, task: Task, path: Path) -> 
         raise UsageError(f"The task {task.id} has no use for {flag(unused[0])}. Leave it out.")
     if not is_output(kind, path):
         raise InputError(f"{path} is {'not an output of this task' if path.exists() else 'missing'}. Check the path.")
-    with blaming_kind(task.kind):
-        scores = score_run(task, Dataset(protocol, task), path, replace(scoring_options(arguments), own=own))
+    with tempfile.TemporaryDirectory() as scratch, blaming_kind(task.kind):
+        named = as_named(arguments, protocol, task, path, Path(scratch))
+        scores = score_run(task, Dataset(protocol, task), named, replace(scoring_options(arguments), own=own))
     for warning in scores.warnings:
         log.warning("%s", warning)
     try:

@@ -3,13 +3,14 @@
 import logging
 import shlex
 import sys
+import tempfile
 from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from builder.commands import given_facts, scoring_options
-from builder.kind_flags import chosen_tasks, fits_output, flag, given_options, require_fitting_output
+from builder.kind_flags import as_named, chosen_tasks, fits_output, flag, given_options, require_fitting_output
 from builder.records.locking import locked_repository
 from builder.records.model import Record, is_remote
 from builder.records.repository import Repository
@@ -26,18 +27,18 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> int:
-    with locked_repository(arguments.root) as repository:
-        return _submit(repository, arguments)
+    with locked_repository(arguments.root) as repository, tempfile.TemporaryDirectory() as scratch:
+        return _submit(repository, arguments, Path(scratch))
 
 
-def _submit(repository: Repository, arguments: Namespace) -> int:
+def _submit(repository: Repository, arguments: Namespace, scratch: Path) -> int:
     if arguments.issue_event:
         print(f"Wrote {record_from_issue(repository, arguments.issue_event).path}.")
         return 0
     catalogue = repository.catalogue
     datasets = [dataset for dataset in catalogue.cards if catalogue.versions(dataset)]
     protocol = catalogue.find(arguments.dataset or _choose("Dataset", datasets, "DATASET_OR_VERSION"))
-    outputs = _outputs(arguments, protocol)
+    outputs = _outputs(arguments, protocol, scratch)
     document = _document(arguments, repository, protocol, [protocol.task(key) for key in outputs])
     options = scoring_options(arguments)
     record, unscored = record_outputs(repository, document, outputs, options, replace=arguments.replace)
@@ -69,13 +70,15 @@ def _choose(question: str, choices: Collection[str], flag: str) -> str:
     return next(iter(choices)) if len(choices) == 1 else _ask(f"{question} ({listed(choices)})", flag)
 
 
-def _outputs(arguments: Namespace, protocol: Protocol) -> dict[str, Outputs]:
+def _outputs(arguments: Namespace, protocol: Protocol, scratch: Path) -> dict[str, Outputs]:
     """By task."""
     paths = arguments.outputs or []
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"{flag(arguments.output_name)} names one file twice. Give one file for each training run.")
     if arguments.url and not is_remote(arguments.url):
         raise InputError("--url takes an http(s) address. For a file on this machine, use --outputs F.")
+    if arguments.url and (arguments.columns or arguments.sheet):
+        raise UsageError("Outputs at an address are scored as they are. Give --columns and --sheet a local file.")
     served = [served_tasks(protocol, path) for path in paths]
     tasks = chosen_tasks(arguments, protocol, served[0] if served else None)
     if not tasks:
@@ -93,7 +96,11 @@ def _outputs(arguments: Namespace, protocol: Protocol) -> dict[str, Outputs]:
             return dict.fromkeys((task.id for task in tasks), answer)
         paths = [Path(answer.strip("'\"")).expanduser()]
         served = [served_tasks(protocol, paths[0])]
-    return {task.id: as_runs([output_for(task, *pair) for pair in zip(paths, served, strict=True)]) for task in tasks}
+    outputs: dict[str, Outputs] = {}
+    for task in tasks:
+        own = [output_for(task, path, serves) for path, serves in zip(paths, served, strict=True)]
+        outputs[task.id] = as_runs([as_named(arguments, protocol, task, path, scratch) for path in own])
+    return outputs
 
 
 def _document(arguments: Namespace, repository: Repository, protocol: Protocol, tasks: list[Task]) -> dict[str, Any]:

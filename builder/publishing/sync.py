@@ -36,8 +36,9 @@ def sync(root: Path, options: Options) -> None:
         _verify(root, git(root, "for-each-ref", "--format=%(objectname)", SYNCED), options)
         changes = git(root, "status", "--porcelain", "--ignored", "--", RECEIPTS)
         if changes:
+            message = f"Add receipts for {merged[:12]} [skip ci]"  # a deploy key's push would start every workflow
             git(root, "add", "--all", "--force", "--", RECEIPTS)
-            git(root, "commit", "--quiet", "--allow-empty", "--message", f"Add receipts for {merged[:12]}", **identity)
+            git(root, "commit", "--quiet", "--allow-empty", "--message", message, **identity)
         if not changes or not (refusal := _refusal(root, f"HEAD:refs/heads/{branch}")):
             _refusal(root, f"+HEAD:{SYNCED}")  # without the ref, the next run only has more to score
             return

@@ -32,6 +32,10 @@ class History:
     root: Path
     commit: str | None = None  # by default HEAD
 
+    @property
+    def first_commit(self) -> str:
+        return next(iter(self._numbers), "")
+
     def arrival(self, record: Record) -> float:
         return max((number for number, _ in self._log("--diff-filter=A", "--", record.path)), default=NEVER)
 

@@ -97,7 +97,9 @@ class Repository:
         raise InputError(f"There is no record {quoted(name)}. {suggestion(name, {r.id for r in self.records})}")
 
     def problems(self) -> list[str]:
-        return [*self.maintainers_problems(), *(problem for record in self.records for problem in record.problems)]
+        """While a protocol does not load, its records are not blamed for naming it."""
+        records = [x for x in self.records if not self.catalogue.problems or x.protocol in self.catalogue.protocols]
+        return [*self.maintainers_problems(), *(problem for record in records for problem in record.problems)]
 
     def maintainers_problems(self) -> list[str]:
         """Those that stop a build: with a faulty protocol or list of withheld ranks, the boards would be wrong."""

@@ -12,7 +12,7 @@ from builder.ranking.standings import rank_boards
 from builder.ranking.states import State
 from builder.records.model import RECEIPTS
 from builder.records.repository import read_repository
-from builder.review import changes
+from builder.review import changes, contest
 from builder.review.versions import unversioned_changes
 from builder.submitting.validation import record_faults
 from builder.text import in_markdown
@@ -33,6 +33,7 @@ class Review:
     rows: list[tuple[Board, Row]]  # those of the changed records, ranked as they would be after the merge
     failures: list[str]
     notices: list[str]  # Markdown
+    allowances: list[str]  # how many submissions to a contest are left
 
 
 def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
@@ -45,6 +46,8 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
         failures = [] if head.catalogue.problems else list(unversioned_changes(base, head))
         failures += changes.refusals(base, head, paths)
         notices = list(changes.notices(base, head, paths, author))
+        of_contests = list(contest.rulings(base, head, paths, commit, base_ref, author))
+        failures += [ruling.text for ruling in of_contests if ruling.is_refusal]
     # A record that was broken before is not this change's fault, unless the change touches it.
     failures += [problem for problem in head.problems() if problem not in known_problems]
 
@@ -77,7 +80,7 @@ def review(root: Path, base_ref: str, author: str, options: Options) -> Review:
         if row.state in (State.MISMATCH, State.INVALID) and not row.record.problems:
             remedy = " Claim what 'matboard score' prints." if row.state is State.MISMATCH else ""
             failures += [f"{row.entry.key}: {reason}{remedy}" for reason in row.reasons]
-    return Review(rows, list(dict.fromkeys(failures)), notices)
+    return Review(rows, list(dict.fromkeys(failures)), notices, [x.text for x in of_contests if not x.is_refusal])
 
 
 def _brought_receipts(inventory: Inventory, store: ReceiptStore, paths: Collection[str]) -> dict[str, Subject | None]:

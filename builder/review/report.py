@@ -19,6 +19,7 @@ def report(review: Review) -> str:
     lines = [f"# Matboard check: {'changes needed' if review.failures else 'passed'}", ""]
     if review.failures:
         lines += ["## What to mend", "", *(f"- {in_markdown(text)}" for text in shorten(review.failures)), ""]
+    lines += [line for text in review.allowances for line in (text, "")]
     if review.notices:
         lines += ["## For the maintainer", "", *(f"- {text}" for text in shorten(review.notices)), ""]
     for board, row in review.rows:

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -23,10 +22,11 @@ from builder.records.history import History
 from builder.records.repository import read_repository
 from builder.site import edition as editions
 from builder.site.cells import with_cells
+from builder.site.configuration import docs_folder, read_config
 from builder.site.downloads import OUTPUTS, downloads, hosted_outputs
 from builder.site.manual import manual, pruned
 from builder.site.model import Site, gather
-from builder.site.pages import Page, contribute_page, feed_and_badges, pages
+from builder.site.pages import Page, feed_and_badges, pages
 from builder.site.templating import environment
 from builder.text import in_html
 from builder.verification.artifacts import files_in, local_path
@@ -34,7 +34,6 @@ from scoring.catalogue import load as protocol_files
 from scoring.errors import InputError, raise_problems
 from scoring.files import bundled
 from scoring.kinds.base import Options
-from scoring.readers.documents import read_document
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Draft:
 
     def tree(self, *, whole: bool) -> dict[str, bytes]:
         """mkdocs.yml and its content/ folder. Unless `whole`, the pages are frames and the downloads are left out."""
-        docs, left_out = manual(self.site, self.docs, contribute_page(self.site, self.jinja))
+        docs, left_out = manual(self.site, self.docs, self.jinja)
         content = {f"docs/{name}": data for name, data in docs.items()} | self.assets
         for page in self.pages.values():
             content[page.path] = page.render(self.site, self.jinja, is_frame=not whole).encode()
@@ -94,7 +93,14 @@ def read_draft(root: Path, *, fetch: bool, options: Options | None = None, at: s
         config = read_config(source)
         boards = [with_cells(board, fetch=fetch) for board in load_boards(repository, fetch=fetch, options=options)]
         site = gather(repository, boards, config, edition)
-        return Draft(site, config, _files(source / "docs"), _assets(root), environment(root), read_outputs(site.boards))
+        return Draft(
+            site,
+            config,
+            _files(source / docs_folder(source)),
+            _assets(root),
+            environment(root),
+            read_outputs(site.boards),
+        )
 
 
 def read_outputs(boards: Iterable[Board]) -> dict[str, bytes]:
@@ -104,14 +110,6 @@ def read_outputs(boards: Iterable[Board]) -> dict[str, bytes]:
             paths = files_in(local_path(row.entry.protocol.root, str(row.record.artifacts[row.entry.task.id])))
             contents |= {f"{OUTPUTS}/{checksum}": paths[name].read_bytes() for name, checksum in files.items()}
     return contents
-
-
-def read_config(root: Path) -> dict[str, Any]:
-    path = root / "mkdocs.yml"
-    config = read_document(path if path.exists() else bundled(path.name), path.name)
-    if address := os.environ.get("MATBOARD_SITE_URL"):
-        config.setdefault("site_url", address)
-    return config
 
 
 def _files(folder: Path) -> dict[str, bytes]:

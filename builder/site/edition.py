@@ -8,9 +8,10 @@ from pathlib import Path
 
 from builder.git import git
 from builder.records.model import RECEIPTS
+from builder.site.configuration import OWN, OWN_DOCS, USUAL
 from scoring.errors import InputError
 
-SOURCES = ("protocols", "records", "data", "docs", "site_src", "mkdocs.yml")  # what a site is made from
+SOURCES = ("protocols", "records", "data", "docs", "site_src", USUAL, OWN, OWN_DOCS)  # what a site is made from
 NOT_RECEIPTS = f":(exclude){RECEIPTS}"  # they follow from the rest
 # A remote on the web or over SSH, as host and path. A user's name and password are left behind.
 REMOTE = re.compile(

@@ -4,18 +4,24 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from jinja2 import Environment
+
 from builder.site.model import Site
+from builder.starter.template import DEMO
 from scoring.files import bundled
 
 # The last line of a page that is not for every site. It names datasets and task kinds, or nothing.
 ONLY_FOR = re.compile(r"<!-- Other boards show this page only if they have: (.*) -->")
+# A part that teaches with one dataset. Without that, the template examples/<page> takes its place.
+EXAMPLE = re.compile(r"(?s)<!-- Other boards have their own example, unless they have: (\S+) -->.*<!-- Up to here -->")
 REPOSITORY_LINK = re.compile(r"\[([^]]+)\]\(\.\./(README\.md|\.github/[^)]+|records/[^)]+)\)")
 PAGE_LINK = re.compile(r"\[([^]]+)\]\(([\w-]+\.md)(?:#[^)]*)?\)")
 ISSUE_FORMS = ".github/ISSUE_TEMPLATE/"
 CONTRIBUTE = "contributing.md"
+TABLE_KINDS = ("property_prediction", "classification")
 
 
-def manual(site: Site, own: Mapping[str, bytes], contribute: str | None) -> tuple[dict[str, bytes], set[str]]:
+def manual(site: Site, own: Mapping[str, bytes], jinja: Environment) -> tuple[dict[str, bytes], set[str]]:
     """Each file's content by its path under docs/, and the names of Matboard's pages that are left out."""
     hosted = {name for board in site.boards for name in (board.protocol.card.id, board.task.kind)}
     texts, left_out = {}, set()
@@ -23,11 +29,23 @@ def manual(site: Site, own: Mapping[str, bytes], contribute: str | None) -> tupl
         texts[path.name] = path.read_text(encoding="utf-8")
         if (only := ONLY_FOR.search(texts[path.name])) and hosted.isdisjoint(only[1].split(", ")):
             left_out.add(path.name)
-    texts |= {CONTRIBUTE: contribute} if contribute else {}
+        if (example := EXAMPLE.search(texts[path.name])) and example[1] not in hosted:
+            texts[path.name] = texts[path.name].replace(
+                example[0], _from_own_data(f"examples/{path.name}", site, jinja)
+            )
+    texts[CONTRIBUTE] = _from_own_data("contribute.md", site, jinja) or texts[CONTRIBUTE]
     left_out -= own.keys()
     texts |= {name: x.decode("utf-8-sig", "replace") for name, x in own.items() if name.endswith(".md")}
     pages = {name: _linked(text, site, left_out).encode() for name, text in texts.items() if name not in left_out}
     return {**own, **pages}, left_out
+
+
+def _from_own_data(template: str, site: Site, jinja: Environment) -> str:
+    """It teaches with a board that has a table of labels, and with the demo only if there is no other."""
+    if not site.boards:
+        return ""
+    board = min(site.boards, key=lambda x: (x.task.kind not in TABLE_KINDS, x.protocol.card.id == DEMO))
+    return jinja.get_template(template).render(site=site, board=board, has_table=board.task.kind in TABLE_KINDS)
 
 
 def _linked(text: str, site: Site, left_out: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """All that the pages and the downloads are made from."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,10 +38,20 @@ class Site:
     repository: Repository
     boards: list[Board]
     methods: dict[str, MethodPage]
+    issue_form: str  # these two are paths in the repository
+    requirements: str
 
     @cached_property
     def by_key(self) -> dict[str, Board]:
         return {board.key: board for board in self.boards}
+
+    def unique_id(self, name: str) -> str:
+        """For the feed, whose ids no other site may have. Without an address, the first commit tells boards apart."""
+        return uuid.uuid5(uuid.NAMESPACE_URL, f"{self._identity}#{name}").urn
+
+    @cached_property
+    def _identity(self) -> str:
+        return self.repository_url or self.url or f"{self.name} {self.repository.history.first_commit}"
 
     def boards_of(self, dataset: str) -> list[Board]:
         return [board for board in self.boards if board.protocol.card.id == dataset]
@@ -79,5 +90,13 @@ def gather(repository: Repository, boards: list[Board], config: Mapping[str, Any
         edition=edition,
         repository=repository,
         boards=boards,
+        issue_form=_first_there(
+            repository, "ISSUE_TEMPLATE/matboard-submission.yml", "ISSUE_TEMPLATE/benchmark_submission.yml"
+        ),
+        requirements=_first_there(repository, "matboard-requirements.txt", "requirements.txt"),
         methods=dict(sorted(methods.items(), key=lambda item: item[1].method.name.casefold())),
     )
+
+
+def _first_there(repository: Repository, own: str, usual: str) -> str:
+    return f".github/{own if (repository.root / '.github' / own).exists() else usual}"

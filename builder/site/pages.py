@@ -49,8 +49,3 @@ def feed_and_badges(site: Site) -> Iterator[Page]:
     for board in site.boards:
         for row in board.ranked:
             yield Page(f"badges/{board.key}/{row.record.id}.svg", "badge.svg", {"board": board, "row": row})
-
-
-def contribute_page(site: Site, jinja: Environment) -> str | None:
-    """Markdown with the board's own datasets, for a repository that has not written such a page."""
-    return jinja.get_template("contribute.md").render(site=site) if site.boards else None

@@ -5,71 +5,151 @@ import io
 import re
 import secrets
 import tempfile
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from builder.records.repository import read_repository
 from builder.records.write import write_yaml
+from builder.starter import secrecy
+from builder.starter.ignoring import keep_in_git
 from builder.starter.journal import add_files, undo_unfinished
-from builder.starter.splitting import Columns, Request, divided, read_columns
+from builder.starter.labelled import Columns, Labelled, read_labelled
+from builder.starter.request import Request
+from builder.starter.splitting import TEST, TRAIN, described, divided, is_fold, overlap
+from builder.starter.template import follow_new_dataset
 from builder.submitting.recording import slug
 from builder.submitting.running import run_method
-from scoring.errors import InputError, raise_problems
+from scoring.errors import InputError, listed, quoted, raise_problems
 from scoring.files import inside, sha256, write_text
 from scoring.kinds.base import Options
-from scoring.readers.formulas import formula_key
+from scoring.readers.classes import Classes
 
 METRICS = {"property_prediction": ("mae", "rmse", "r2"), "classification": ("balanced_accuracy", "accuracy", "mcc")}
 BASELINES = {"property_prediction": "train-mean", "classification": "commonest-class"}
+SPELT_OUT = {"Å": "angstrom", "Ω": "ohm"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """The labels that the same rows have. They share their files."""
+
+    labels: list[str]
+    rows: list[int]
+    name: str  # of its folder under data/, and of its file of secret labels
 
 
 def add_dataset(root: Path, request: Request) -> list[str]:
     """All is made and tried in a scratch folder first, so bad input changes nothing. Returns lines for the user."""
     identifier = request.id or slug(request.name or request.table.name.partition(".")[0])
     folders = [f"{parent}/{identifier}" for parent in ("data", "records", "protocols")]
-    secret = request.secret and request.secret.resolve() / f"{identifier}-v1-test.csv"
     undo_unfinished(journal := root / ".new-dataset.partial")
-    is_taken = any(inside(root, folder).exists() for folder in folders) or (secret and secret.exists())
-    if is_taken or identifier in read_repository(root).catalogue.cards:
-        raise InputError(f"There is a dataset, a folder or a file of labels called {identifier}. Choose another --id.")
-    if secret and any(path.is_relative_to(root) for path in (secret, request.table.resolve())):
-        raise InputError("The table and the --secret folder hold the test labels. Keep both outside the repository.")
-    columns, families = read_columns(request)
-    places = divided(families, request)
+    taken = InputError(f"There is a dataset, a folder or a file of labels called {identifier}. Choose another --id.")
+    if any(inside(root, folder).exists() for folder in folders) or identifier in read_repository(root).catalogue.cards:
+        raise taken
+    if request.secret:
+        secrecy.require_outside(root, request)
+    labelled = read_labelled(request)
+    places = divided(labelled, request)
+    if request.secret:
+        secrecy.warn_of_telling_ids(labelled, request)
+        if TEST not in places:
+            raise InputError(
+                "--secret hides the labels of the test rows, and this split has only folds. Add such rows."
+            )
 
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch).resolve()
-        sources = _write_data(draft, folders[0], columns, places, request)
-        write_yaml(draft / folders[2] / f"{identifier}-v1.yaml", _protocol(identifier, len(places), sources, request))
+        document = _protocol(draft, identifier, labelled, places, request)
+        write_yaml(draft / folders[2] / f"{identifier}-v1.yaml", document)
+        hidden = {request.secret.resolve() / x.name: x for x in draft.glob("secret/*")} if request.secret else {}
+        if any(path.exists() for path in hidden):
+            raise taken
         repository = read_repository(draft)
         raise_problems(repository.catalogue.problems)
         protocol = repository.catalogue.find(identifier)
         for kind in dict.fromkeys(task.kind for task in protocol.tasks.values()):
             raise_problems(run_method(repository, protocol, BASELINES[kind], Options())[1])
         files = [path for folder in folders for path in sorted((draft / folder).rglob("*")) if path.is_file()]
-        labels = {secret: draft / "secret.csv"} if secret else {}
-        add_files(journal, labels | {root / path.relative_to(draft): path for path in files})
+        add_files(journal, hidden | {root / path.relative_to(draft): path for path in files})
+    follow_new_dataset(root)
+    keep_in_git(root)
     lines = [f"Wrote {', '.join(folders)}, with the tasks {', '.join(protocol.tasks)} and a baseline for each."]
-    lines += [f"The test labels are in {secret}. Keep a copy: they cannot be made again."] if secret else []
-    return [*lines, *_overlap(columns, places), "Next: matboard verify, and matboard serve"]
+    lines += [f"The test labels are in {path}. Keep a copy: they cannot be made again." for path in hidden]
+    return [*lines, document["split"], *overlap(labelled, places), "Next: matboard verify, and matboard serve"]
 
 
-def _write_data(draft: Path, folder: str, columns: Columns, places: list[str], request: Request) -> dict[str, Any]:
-    """Returns the protocol's `sources`, which only secret labels need."""
-    train, test = ([row for row, place in enumerate(places) if (place == "test") == side] for side in (False, True))
-    folds = {"fold": places} if request.folds else {}
-    _write_csv(draft / folder / ("train.csv" if test else "all.csv"), columns | folds, train)
+def _protocol(draft: Path, identifier: str, labelled: Labelled, places: list[str], request: Request) -> dict[str, Any]:
+    """The protocol's document. Its data is written into `draft`."""
+    keys, tasks, split = _task_ids(request.labels), {}, described(places, request)
+    first, *others = parts = _parts(labelled, identifier, keys)
+    layout = _write_data(draft, first, labelled, places, request)
+    for part in parts:
+        own = _write_data(draft, part, labelled, places, request) if part in others else {}
+        own_places = {places[row] for row in part.rows}
+        for label in part.labels:
+            tasks[label] = [task | own for task in _tasks(label, keys[label], labelled, own_places, request)]
+        if lacking := len(places) - len(part.rows):
+            tested = sum(places[row] == TEST for row in part.rows)
+            split += f" {lacking:,} rows have no usable {listed(part.labels)}, and are left out there"
+            split += f", which leaves {tested:,} test rows." if tested else "."
+    if request.positive is not None and not any("positive" in x["settings"] for own in tasks.values() for x in own):
+        raise InputError(f"--positive is {quoted(request.positive)}, and no column has it as one of two classes.")
+    contest = {key: value for key in ("closes", "submissions") if (value := getattr(request, key))}
+    body = {"version": f"{identifier}-v1", "id_column": "id", **layout} | ({"contest": contest} if contest else {})
+    card = {
+        "format": 1,
+        "id": identifier,
+        "name": request.name or identifier,
+        "description": request.description,
+        "rows": len(places),
+        "split": split,
+        "doi": request.doi,
+        "licence": request.licence,
+        "bibtex": request.bibtex and request.bibtex.read_text(encoding="utf-8-sig", errors="replace"),
+        "protocol": body | {"tasks": [task for label in request.labels for task in tasks[label]]},
+    }
+    return {key: value for key, value in card.items() if value}
+
+
+def _parts(labelled: Labelled, identifier: str, keys: dict[str, str]) -> list[Part]:
+    """The largest has the dataset's own folder."""
+    groups = defaultdict(list)
+    for label, cells in labelled.labels.items():
+        groups[tuple(row for row, cell in enumerate(cells) if cell)].append(label)
+    (rows, labels), *others = sorted(groups.items(), key=lambda group: -len(group[0]))
+    return [Part(labels, list(rows), identifier)] + [
+        Part(labels, list(rows), f"{identifier}/{keys[labels[0]]}") for rows, labels in others
+    ]
+
+
+def _write_data(draft: Path, part: Part, labelled: Labelled, places: list[str], request: Request) -> dict[str, Any]:
+    """Returns the keys of the protocol that name the files. On secret labels, their order is that of the ids."""
+    rows = sorted(part.rows, key=labelled.columns["id"].__getitem__) if request.secret else part.rows
+    if emptied := sorted(set(places) - {places[row] for row in rows}):
+        raise InputError(
+            f"No row of the split or fold {emptied[0]} has a usable {part.labels[0]}. Divide them otherwise."
+        )
+    files = defaultdict(list)
+    for row in rows:
+        files[places[row] if not is_fold(places[row]) else "folds"].append(row)
+    folder, columns = f"data/{part.name}", labelled.columns | {label: labelled.labels[label] for label in part.labels}
+    if folded := files.pop("folds", None):
+        _write_csv(draft / folder / ("train.csv" if TEST in files else "all.csv"), columns | {"fold": places}, folded)
+    for split, own in files.items():
+        _write_csv(
+            draft / folder / f"{split}.csv", labelled.columns if request.secret and split == TEST else columns, own
+        )
     if not request.secret:
-        if test:
-            _write_csv(draft / folder / "test.csv", columns, test)
-        return {}
-    _write_csv(draft / folder / "test.csv", {k: v for k, v in columns.items() if k not in request.labels}, test)
-    salt = [secrets.token_hex(16) if row == test[0] else "" for row in range(len(places))]
-    _write_csv(draft / "secret.csv", columns | {"salt": salt}, test)  # or guesses could be tried against the checksum
-    return {"test": {"path": f"{folder}/test.csv", "secret": sha256(draft / "secret.csv")}}
+        return {"data_dir": folder}
+    # Without the salt, guesses could be tried against the checksum. The line leads back to the group's table.
+    salt = [secrets.token_hex(16) if row == files[TEST][0] else "" for row in range(len(places))]
+    secret = draft / "secret" / f"{part.name.replace('/', '.')}-v1-test.csv"
+    _write_csv(secret, columns | {"line": list(map(str, labelled.table.lines)), "salt": salt}, files[TEST])
+    return {"data_dir": folder, "sources": {TEST: {"path": f"{folder}/test.csv", "secret": sha256(secret)}}}
 
 
 def _write_csv(path: Path, columns: Columns, rows: Sequence[int]) -> None:
@@ -79,59 +159,49 @@ def _write_csv(path: Path, columns: Columns, rows: Sequence[int]) -> None:
     write_text(path, text.getvalue())
 
 
-def _protocol(identifier: str, rows: int, sources: dict[str, Any], request: Request) -> dict[str, Any]:
-    parts = [f"{request.held_out:.0%} of the rows are held out for testing"] if request.held_out else []
-    parts += [f"{request.folds} folds for cross-validation"] if request.folds else []
-    parts += [f"rows of one {request.keep_together} stay together"] if request.keep_together else []
-    card = {
-        "format": 1,
-        "id": identifier,
-        "name": request.name or identifier,
-        "description": request.description,
-        "rows": rows,
-        "split": f"At random, with the seed {request.seed}: {'; '.join(parts)}.",
-        "doi": request.doi,
-        "licence": request.licence,
-        "bibtex": request.bibtex and request.bibtex.read_text(encoding="utf-8-sig", errors="replace"),
+def _task_ids(headings: Sequence[str]) -> dict[str, str]:
+    """Distinct ids in ASCII. A letter that is only dropped would turn μV into V."""
+    ids: dict[str, str] = {}
+    for number, heading in enumerate(headings, 1):
+        text = re.sub("[μµ](?=[A-Za-zΩ])", "u", unicodedata.normalize("NFKC", heading))
+        key = re.sub(r"\W+", "_", "".join(map(_in_ascii, text)), flags=re.ASCII).strip("_")[:80] or f"property_{number}"
+        taken = {name.lower() for other in ids.values() for name in (other, f"{other}_cv")}
+        ids[heading] = f"{key}_{number}" if {key.lower(), f"{key.lower()}_cv"} & taken else key
+    return ids
+
+
+def _in_ascii(letter: str) -> str:
+    name = unicodedata.name(letter, "")
+    if letter in SPELT_OUT:
+        return SPELT_OUT[letter]
+    if name.startswith("GREEK") and " LETTER " in name:
+        word = name.partition(" LETTER ")[2].split(" WITH ")[0].replace("LAMDA", "LAMBDA")
+        return word.capitalize() if "CAPITAL" in name else word.lower()
+    return unicodedata.normalize("NFD", letter)[0]
+
+
+def _tasks(label: str, key: str, labelled: Labelled, places: set[str], request: Request) -> Iterator[dict[str, Any]]:
+    kind = "classification" if label in request.classes else "property_prediction"
+    unit = dict(zip(request.target, request.unit, strict=False)).get(label)
+    metrics: Sequence[str] = METRICS[kind]
+    settings: dict[str, Any] = {"groups": list(request.breakdown)} if request.breakdown else {}
+    if (labelled.id_heading or "id").lower() != "id":
+        settings["id_heading"] = labelled.id_heading
+    if kind == "classification" and request.positive is not None:
+        classes = Classes.of(filter(None, labelled.labels[label]))
+        if len(classes.names) == 2 and classes.number(request.positive) >= 0:
+            metrics, settings = (*metrics, "f1", "roc_auc"), settings | {"positive": request.positive}
+    task = {
+        "id": key,
+        "kind": kind,
+        "name": label,
+        "properties": {key: {"name": label, "column": label} | ({"unit": unit} if unit else {})},
+        "metrics": [*(f"{name}_{key}" for name in metrics), "n_evaluated"],
+        "settings": settings,
     }
-    body: dict[str, Any] = {
-        "version": f"{identifier}-v1",
-        "data_dir": f"data/{identifier}",
-        "id_column": "id",
-        "sources": sources,
-    }
-    body = {key: value for key, value in body.items() if value} | {"tasks": list(_tasks(request))}
-    return {key: value for key, value in card.items() if value} | {"protocol": body}
-
-
-def _tasks(request: Request) -> Iterator[dict[str, Any]]:
-    for number, (column, unit) in enumerate(zip_longest(request.labels, request.unit), 1):
-        key = re.sub(r"\W+", "_", column, flags=re.ASCII).strip("_") or f"property_{number}"
-        kind = "classification" if column in request.classes else "property_prediction"
-        groups = {"groups": list(request.breakdown)} if request.breakdown else {}
-        task = {
-            "id": key,
-            "kind": kind,
-            "name": column,
-            "properties": {key: {"name": column, "column": column} | ({"unit": unit} if unit else {})},
-            "metrics": [*(f"{name}_{key}" for name in METRICS[kind]), "n_evaluated"],
-            "settings": groups,
-        }
-        folded = task | {"split": "all", "settings": {"folds": "fold"} | groups}
-        if request.held_out:
-            yield task
-            folded |= {"id": f"{key}_cv", "name": f"{column}, cross-validated", "split": "train"}
-        if request.folds:
-            yield folded
-
-
-def _overlap(columns: Columns, places: Collection[str]) -> Iterator[str]:
-    if "formula" not in columns:
-        yield "The overlap of compositions is not measured, since no column has formulas. --formula-column names one."
-        return
-    keys, sides = list(map(formula_key, columns["formula"])), defaultdict(set)
-    for key, place in zip(keys, places, strict=True):
-        sides[key].add(place)
-    shared = sum(len(sides[key]) > 1 for key in keys)
-    remedy = " --keep-together composition avoids that." if shared else ""
-    yield f"Overlap: {shared:,} of {len(keys):,} rows share their composition with another split or fold.{remedy}"
+    folded = task | {"split": "all", "settings": {"folds": "fold"} | settings}
+    if TEST in places:
+        yield task
+        folded |= {"id": f"{key}_cv", "name": f"{label}, cross-validated", "split": TRAIN}
+    if any(map(is_fold, places)):
+        yield folded

@@ -4,14 +4,16 @@ import filecmp
 import json
 import os
 import re
-import shutil
 import tempfile
-from importlib.metadata import PackageNotFoundError, distribution
+from contextlib import suppress
 from pathlib import Path
 
 from builder.records.repository import read_repository
-from builder.records.write import write_json
+from builder.site.configuration import OWN, OWN_SITE, USUAL, read_config
 from builder.starter.demo import demo_splits
+from builder.starter.github import REQUIREMENTS, add_needed_extras, github_files, is_ours, requirements_file
+from builder.starter.ignoring import keep_in_git
+from builder.starter.template import DEMO, write_template
 from builder.submitting.running import run_method
 from scoring.errors import InputError
 from scoring.files import bundled, copy_file, write_text
@@ -26,19 +28,6 @@ extra:
   # home_text: The first paragraph of your home page, in Markdown.
   # repository: Its address, if that is not the git remote's.\
 """
-NO_REQUIREMENT = "# Say here where pip gets Matboard, as in: matboard @ git+https://HOST/OWNER/REPOSITORY@COMMIT"
-
-
-def installed_requirement() -> str | None:
-    """How pip would install this very Matboard on another machine, if it came from a public address."""
-    try:
-        origin = json.loads(distribution("matboard").read_text("direct_url.json") or "{}")
-    except PackageNotFoundError:
-        return None
-    if not origin.get("url", "").startswith("https://"):
-        return None
-    vcs = origin.get("vcs_info")
-    return f"matboard @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else f"matboard @ {origin['url']}"
 
 
 def write_starter(folder: Path, name: str, requirement: str | None) -> list[str]:
@@ -48,34 +37,43 @@ def write_starter(folder: Path, name: str, requirement: str | None) -> list[str]
             raise InputError(f"{place} is a file, where a board needs a folder. Rename it, or name another folder.")
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
-        shutil.copytree(bundled(".github"), root / ".github", ignore=shutil.ignore_patterns("tests.yml", "*sevennet*"))
-        for file in (".gitattributes", ".gitignore"):
-            shutil.copyfile(bundled(file), root / file)
-        config = bundled("mkdocs.yml").read_text(encoding="utf-8")
-        config = re.sub("(?m)^site_name: .*", lambda _: f"site_name: {json.dumps(name, ensure_ascii=False)}", config)
-        config = re.sub(
-            "(?m)^site_description: .*", lambda _: HOME.format(json.dumps(name, ensure_ascii=False)), config
-        )
+        is_guest, title = _has_another_site(folder), json.dumps(name, ensure_ascii=False)
+        config = bundled(USUAL).read_text(encoding="utf-8")
+        config = re.sub("(?m)^site_name: .*", lambda _: f"site_name: {title}", config)
+        config = re.sub("(?m)^site_description: .*", lambda _: HOME.format(title), config)
+        readme = (HERE / "README.md").read_text(encoding="utf-8").replace(REQUIREMENTS, requirements_file(folder))
         texts = {
-            "mkdocs.yml": config,
-            "README.md": f"# {name}\n\n{(HERE / 'README.md').read_text(encoding='utf-8')}",
-            ".github/requirements.txt": f"{requirement or NO_REQUIREMENT}\n",
+            OWN if is_guest else USUAL: config,
+            "README.md": f"# {name}\n\n{readme}",
+            **{file: bundled(file).read_text(encoding="utf-8") for file in (".gitattributes", ".gitignore")},
+            **github_files(folder, requirement, OWN_SITE if is_guest else "site", is_guest=is_guest),
             "protocols/demo/demo-v1.yaml": (HERE / "demo-v1.yaml").read_text(encoding="utf-8"),
-        } | {f"data/demo/{split}.csv": text for split, text in demo_splits().items()}
+            **{f"data/demo/{split}.csv": text for split, text in demo_splits().items()},
+        }
         for path, text in texts.items():
             write_text(root / path, text)
-
-        template = json.loads(bundled("records/_template.json").read_bytes()) | {
-            "dataset": "demo",
-            "protocol": "demo-v1",
-            "results": {"property_prediction": {"mae_mixing_energy": None}},
-            "artifacts": {"property_prediction": "records/demo/my-method/property_prediction"},
-        }
-        write_json(root / "records/_template.json", template)
         repository = read_repository(root)
         for method in BASELINES:
             run_method(repository, repository.catalogue.find("demo"), method, Options())
-        return _add_missing(root, folder)
+        present = [protocol for protocol, _ in read_repository(folder).tasks()]
+        write_template(root, present[0] if present else repository.catalogue.find(DEMO))
+        kept = _add_missing(root, folder)
+    add_needed_extras(folder)
+    keep_in_git(folder)
+    return kept
+
+
+def _has_another_site(folder: Path) -> bool:
+    """Then mkdocs.yml, docs/ and site/ are that one's. A board that builds from them already goes on doing so."""
+    if (folder / OWN).exists():
+        return True
+    if is_ours(folder / USUAL):
+        return False
+    if any(documents_under(folder / "protocols")):
+        with suppress(InputError):
+            read_config(folder)
+            return False
+    return any((folder / name).exists() for name in (USUAL, "mkdocs.yaml", "docs", "site"))
 
 
 def _add_missing(source: Path, folder: Path) -> list[str]:
@@ -83,7 +81,7 @@ def _add_missing(source: Path, folder: Path) -> list[str]:
     has_protocols, kept = any(documents_under(folder / "protocols")), []
     paths = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
     for path in sorted(paths, key=lambda path: (path.is_relative_to("protocols"), path)):
-        if has_protocols and "demo" in path.parts:
+        if has_protocols and DEMO in path.parts:
             continue
         if not os.path.lexists(folder / path):
             copy_file(source / path, folder / path)

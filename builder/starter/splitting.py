@@ -1,128 +1,131 @@
-"""Reading a group's labelled table, and dividing its rows into splits and folds."""
+"""Dividing a table's rows into splits and folds, and saying how that came out."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scoring import limits
-from scoring.errors import InputError, UsageError, listed, quoted, raise_problems, suggestion
-from scoring.readers.formulas import formula_key
-from scoring.readers.tables import Table, parse_whole_table
-from scoring.readers.text import decompress, read_bytes
+from builder.starter.labelled import Labelled
+from builder.starter.request import Request
+from scoring.errors import InputError, listed, quoted, suggestion
+from scoring.readers.formulas import amounts_of, formula_key
 
-Columns = dict[str, list[str]]
-# The columns that a task knows, and the headings that are taken for them when no flag names one.
-USUAL = {
-    "id": ("id", "material_id"),
-    "formula": ("formula", "composition", "pretty_formula", "formula_pretty"),
-    "cif": ("cif",),
+log = logging.getLogger(__name__)
+TRAIN, VAL, TEST = "train", "val", "test"
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing", "holdout"), TEST),
 }
-SUMMARIES = {"total", "sum", "mean", "average"}
 
 
-@dataclass(frozen=True)
-class Request:
-    """The flags of `matboard new-dataset`."""
-
-    table: Path
-    target: Sequence[str] = ()
-    classes: Sequence[str] = ()
-    unit: Sequence[str] = ()
-    breakdown: Sequence[str] = ()
-    id_column: str | None = None
-    formula_column: str | None = None
-    structure_column: str | None = None
-    folds: int | None = None
-    test_fraction: float | None = None
-    keep_together: str | None = None
-    secret: Path | None = None
-    seed: int = 0
-    id: str | None = None
-    name: str | None = None
-    description: str = ""
-    doi: str = ""
-    licence: str = ""
-    bibtex: Path | None = None
-
-    @property
-    def labels(self) -> list[str]:
-        return [*self.target, *self.classes]
-
-    @property
-    def held_out(self) -> float:
-        """With folds alone, no test set is kept apart."""
-        return self.test_fraction or (0.0 if self.folds and not self.secret else 0.2)
+def is_fold(place: str) -> bool:
+    return place not in (TRAIN, VAL, TEST)
 
 
-def read_columns(request: Request) -> tuple[Columns, list[str]]:
-    """The columns that the dataset needs and no other, since another may give a label away; and each row's family."""
-    if not request.labels or len(request.unit) > len(request.target):
-        raise UsageError("Name a column to predict with --target or --classes, and at most one --unit for each target.")
-    if not (request.folds is None or 2 <= request.folds <= 100) or not 0 < (request.test_fraction or 0.2) < 1:
-        raise UsageError("--folds takes a number from 2 to 100, and --test-fraction one between 0 and 1.")
-    name = request.table.name
-    content = decompress(read_bytes(request.table, limits.FILE_BYTES, name), name)
-    table = parse_whole_table(content, name, *request.labels)
-    named = zip(USUAL, (request.id_column, request.formula_column, request.structure_column), strict=True)
-    headings = {key: heading or _usual(table, key) for key, heading in named}
-    columns = {"id": [str(number + 1) for number in range(len(table))]}
-    columns |= {key: list(table[_heading(table, heading)]) for key, heading in headings.items() if heading}
-    problems = []
-    if repeated := [key or "(empty)" for key, count in Counter(columns["id"]).items() if count > 1 or not key]:
-        problems.append(f"{name}: the ids {listed(repeated)} are repeated or empty. Name another --id-column.")
-    for row, names in enumerate(zip(columns["id"], columns.get("formula", columns["id"]), strict=True)):
-        if SUMMARIES & {name.lower().rstrip(":") for name in names}:
-            problems.append(f"{table.at(row)} looks like a summary of the other rows. Remove it.")
-    others = [*request.breakdown, *request.labels]
-    if taken := [key for key in others if key.lower() in (*columns, "fold", "salt") or others.count(key) > 1]:
-        problems.append(f"{name}: the column {quoted(taken[0])} has another use already. Rename it, or leave it out.")
-    columns |= {key: list(table[_heading(table, key)]) for key in (*request.breakdown, *request.classes)}
-    for key in request.target:
-        columns[key] = list(map(repr, table.numbers(_heading(table, key), problems).tolist()))
-    for key in (key for key in request.classes if "" in columns[key]):
-        problems.append(f"{table.at(columns[key].index(''))}: {key} is empty. Give every row a class.")
-    for key in (key for key in (*request.breakdown, *request.classes) if len(set(columns[key])) > limits.GROUPS):
-        problems.append(f"{name}: {key} has more than {limits.GROUPS} different values. Name a coarser column.")
-    raise_problems(problems)
-    return columns, _families(table, columns, request.keep_together)
-
-
-def _usual(table: Table, key: str) -> str | None:
-    return next((heading for heading in table.columns if heading.lower() in USUAL[key]), None)
-
-
-def _heading(table: Table, wanted: str) -> str:
-    if found := next(
-        (key for key in (wanted, *table.columns) if key in table.columns and key.lower() == wanted.lower()), None
-    ):
-        return found
-    raise InputError(f"{table.name} has no column {quoted(wanted)}. {suggestion(wanted, table.columns)}")
-
-
-def _families(table: Table, columns: Columns, together: str | None) -> list[str]:
-    """Rows of one family stay on one side of every split."""
-    if together != "composition":
-        return list(table[_heading(table, together)]) if together else columns["id"]
-    if not all(columns.get("formula", [""])):
-        raise InputError(f"{table.name} lacks formulas to split by. Name a full column with --formula-column.")
-    return list(map(formula_key, columns["formula"]))
-
-
-def divided(families: Sequence[str], request: Request) -> list[str]:
-    """For each row 'test', or else the number of its fold, which is 0 without folds."""
+def divided(labelled: Labelled, request: Request) -> list[str]:
+    """For each row its split, or the number of its fold."""
+    if request.split_column:
+        return _as_written(labelled, request.split_column)
+    families = _families(labelled, request.keep_together)
+    chosen = {families[row] for rule in request.hold_out for row in _held_out(labelled, rule)}
     sizes = Counter(families)
-    names = sorted(sizes)
-    places, tested, fold_sizes = {}, 0, [0] * (request.folds or 1)
+    names = sorted(sizes.keys() - chosen)
+    places, tested, fold_sizes = dict.fromkeys(chosen, TEST), 0, [0] * (request.folds or 1)
     for family in (names[index] for index in np.random.RandomState(request.seed % 2**32).permutation(len(names))):
-        if tested + sizes[family] / 2 <= request.held_out * len(families):
-            places[family], tested = "test", tested + sizes[family]
+        if tested + sizes[family] / 2 <= request.random_share * len(families):
+            places[family], tested = TEST, tested + sizes[family]
         else:
             fold = fold_sizes.index(min(fold_sizes))
-            places[family] = str(fold)
+            places[family] = str(fold) if request.folds else TRAIN
             fold_sizes[fold] += sizes[family]
-    if not min(fold_sizes) or (request.held_out and not tested):
+    if chosen and not names:
+        raise InputError("--hold-out takes every row, and leaves none to train on. Name a smaller group.")
+    if not min(fold_sizes) or (request.random_share and not tested):
         raise InputError(f"{len(names)} groups of rows are too few to divide. Add rows, or ask for fewer folds.")
     return [places[family] for family in families]
+
+
+def _as_written(labelled: Labelled, column: str) -> list[str]:
+    table, places = labelled.table, []
+    for row, cell in enumerate(table[column]):
+        fold = re.fullmatch(r"(?:fold[ _-]?)?([0-9]{1,3})(?:[.,]0)?", cell.lower())
+        if not (place := str(int(fold[1])) if fold else SPLIT_WORDS.get(cell.lower())):
+            remedy = f"Write train, val, test or a fold's number, or use --hold-out {column}=VALUE."
+            raise InputError(f"{table.at(row)}: {column} {quoted(cell)} names no split. {remedy}")
+        places.append(place)
+    folds = set(filter(is_fold, places))
+    if folds and (len(folds) == 1 or TRAIN in places or VAL in places):
+        raise InputError(f"{table.name}: {column} needs either train and test, or two folds or more. Correct it.")
+    if not folds and not {TRAIN, TEST} <= set(places):
+        raise InputError(f"{table.name}: {column} has only {listed(sorted(set(places)))}. It needs train and test.")
+    return places
+
+
+def _families(labelled: Labelled, together: str | None) -> Sequence[str]:
+    """Rows of one family stay on one side of every split."""
+    if together != "composition":
+        return labelled.table[together] if together else labelled.columns["id"]
+    return list(map(formula_key, _formulas(labelled)))
+
+
+def _formulas(labelled: Labelled) -> list[str]:
+    if not all(labelled.columns.get("formula", [""])):
+        raise InputError(f"{labelled.table.name} lacks formulas to split by. Name a full column with --formula-column.")
+    return labelled.columns["formula"]
+
+
+def _held_out(labelled: Labelled, rule: str) -> list[int]:
+    """The rows with COLUMN=VALUE, or those whose formula has an element."""
+    column, is_of_column, value = rule.partition("=")
+    if is_of_column:
+        cells = labelled.table[column]
+        if value not in cells:
+            raise InputError(f"No row has the {column} {quoted(value)}. {suggestion(value, set(cells))}")
+        return [row for row, cell in enumerate(cells) if cell == value]
+    amounts = list(map(amounts_of, formulas := _formulas(labelled)))
+    if not all(amounts):
+        row = amounts.index({})
+        cause = f"{quoted(formulas[row])} cannot be read, so nobody can tell whether it has {rule}"
+        raise InputError(f"{labelled.table.at(row)}: {cause}. Correct it, or hold out by a column, as COLUMN=VALUE.")
+    if not (rows := [row for row, own in enumerate(amounts) if rule in own]):
+        raise InputError(f"No formula has the element {quoted(rule)}. Give --hold-out a symbol, or COLUMN=VALUE.")
+    return rows
+
+
+def described(places: Sequence[str], request: Request) -> str:
+    """The split as it came out, for the dataset's card."""
+    counts = Counter(places)
+    if request.split_column:
+        how = f"As the table's column {request.split_column} has it"
+    elif request.hold_out:
+        rules = (rule.replace("=", " ", 1) if "=" in rule else f"the element {rule}" for rule in request.hold_out)
+        how = f"The test rows are those with {' or '.join(rules)}"
+    else:
+        how = f"At random, with the seed {request.seed}"
+    parts = [f"{counts[x]:,} {x} rows ({counts[x] / len(places):.0%})" for x in (TRAIN, VAL, TEST) if counts[x]]
+    if sizes := [count for place, count in counts.items() if is_fold(place)]:
+        spread = " to ".join(f"{size:,}" for size in dict.fromkeys((min(sizes), max(sizes))))
+        parts.insert(0, f"{len(sizes)} folds of {spread} rows")
+    together = f" Rows of one {request.keep_together} stay together." if request.keep_together else ""
+    return f"{how}: {', '.join(parts)}.{together}"
+
+
+def overlap(labelled: Labelled, places: Sequence[str]) -> Iterator[str]:
+    if not (formulas := labelled.columns.get("formula")):
+        yield "The overlap of compositions is not measured, since no column has formulas. --formula-column names one."
+        return
+    keys, sides = {formula: formula_key(formula) for formula in set(formulas)}, defaultdict(set)
+    for formula, place in zip(formulas, places, strict=True):
+        sides[keys[formula]].add(place)
+    shared = sum(len(sides[keys[formula]]) > 1 for formula in formulas if formula)
+    remedy = " --keep-together composition avoids that." if shared else ""
+    yield f"Overlap: {shared:,} of {len(formulas):,} rows share their composition with another split or fold.{remedy}"
+    unreadable = {formula for formula, key in keys.items() if key == formula and not amounts_of(formula)}
+    if unread := [formula for formula in formulas if formula in unreadable]:
+        yield (
+            f"{len(unread):,} formulas cannot be read, so each is compared as text, and more may overlap: "
+            f"{listed(map(quoted, dict.fromkeys(unread)), most=5)}."
+        )

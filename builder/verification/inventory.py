@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from builder.records.contest import beyond_the_limit
 from builder.records.model import Record
 from builder.records.repository import Entry, Repository
 from builder.verification.evidence import DftEvidence
@@ -23,6 +24,7 @@ class Inventory:
         self.repository = repository
         self._fetch = fetch
         self._data: dict[tuple[str, str], Dataset] = {}
+        self._beyond_limit: dict[str, set[tuple[str, str]]] = {}
         self._downloads = Path(tempfile.mkdtemp())
         weakref.finalize(self, shutil.rmtree, self._downloads, ignore_errors=True)
 
@@ -50,7 +52,11 @@ class Inventory:
         return self._data[key]
 
     def row_scores(self, entry: Entry) -> RowScores:
-        return RowScores(entry.task, self.data(entry.protocol, entry.task), entry, self._downloads)
+        protocol, history = entry.protocol, self.repository.history
+        if protocol.version not in self._beyond_limit:
+            self._beyond_limit[protocol.version] = beyond_the_limit(history.root, protocol, history.commit or "HEAD")
+        is_beyond_limit = (entry.record.id, entry.task.id) in self._beyond_limit[protocol.version]
+        return RowScores(entry.task, self.data(protocol, entry.task), entry, self._downloads, is_beyond_limit)
 
     def evidence(self, record: Record) -> DftEvidence | None:
         entries = [entry for entry in self.repository.entries(record) if entry.is_scorable]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import posixpath
 import re
 import shutil
@@ -14,11 +13,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from builder.records.model import Artifact, PinnedFile, is_remote
-from builder.verification import hosts
 from builder.verification.archives import is_archive, unpack
-from builder.verification.hosts import RemoteFile, list_files
 from scoring import limits
+from scoring.data import hosts
 from scoring.data.download import download
+from scoring.data.hosts import RemoteFile, list_files
 from scoring.data.sources import cache_path, find_local, mirror_path, require_match
 from scoring.errors import InputError, UnavailableError, blaming_input, quoted, suggestion
 from scoring.files import digest, inside, replacing, sha256
@@ -48,7 +47,7 @@ class _Fetcher:
         if copy := local[1] if local else mirror_path(file.url):
             shutil.copyfile(copy, path)
         else:
-            self._download(hosts.direct_address(file.url), path)
+            self._download(file.url, path)
         if checksum := _large_file_checksum(file.url, path):
             if file.git_blob or (file.sha256 and file.sha256 != checksum):  # git's blob is the pointer
                 require_match(location, path)
@@ -63,13 +62,12 @@ class _Fetcher:
     def _download(self, url: str, path: Path) -> None:
         if not self.fetch:
             raise _not_fetched(url)
-        token = os.environ.get("GITHUB_TOKEN") if url.startswith(f"{hosts.GITHUB_API}/repos/") else None
         limit = min(self.bytes_left, limits.file_bytes(path.name))
         copy = self.downloads and self.downloads / digest(url)
         if copy and copy.exists() and copy.stat().st_size <= limit:
             shutil.copyfile(copy, path)
             return
-        download(url, path, limit=limit, deadline=self.deadline, public_only=True, token=token)
+        download(url, path, limit=limit, deadline=self.deadline, public_only=True)
         # A cluster's worker has no such folder.
         if copy and copy.parent.is_dir() and path.stat().st_size <= LARGEST_KEPT:
             with suppress(OSError), replacing(copy) as partial:

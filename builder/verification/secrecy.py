@@ -4,14 +4,14 @@ import statistics
 from collections.abc import Mapping
 
 from builder.verification.findings import Scored
+from scoring.digits import SECRET_DIGITS
 from scoring.protocols.model import Task
 
-DIGITS = 3  # significant ones: absurd predictions could pack many labels into a long number
 SMALLEST_GROUP = 30
 COUNT = "n_evaluated"
 
 
-def coarse(value: float | None, digits: int = DIGITS) -> float | None:
+def coarse(value: float | None, digits: int = SECRET_DIGITS) -> float | None:
     """Rounded in two steps, so that a processor's noise cannot tip a score that ends in an exact 5."""
     return None if value is None else float(f"{float(f'{value:.11g}'):.{digits}g}")
 

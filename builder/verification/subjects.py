@@ -101,6 +101,7 @@ class RowScores(Subject):
 
     entry: Entry
     downloads: Path  # where rows share a remote file, so that one command asks for it once
+    is_beyond_limit: bool = False  # of a contest, whose labels must not answer one more guess
 
     @property
     def key(self) -> str:
@@ -145,6 +146,8 @@ class RowScores(Subject):
 
     def compute(self, options: Options) -> Receipt:
         kind, bound, files = find_kind(self.task.kind), self.binding(), {}
+        if self.is_beyond_limit:
+            return Receipt(bound, Refused(["Its sender had used all the submissions that the contest allows."]))
         options = options.for_record(self.entry.recorded_options)
         try:
             with outputs_folder(self.entry, fetch=self.data.fetch, downloads=self.downloads) as folder:
@@ -179,7 +182,7 @@ class SplitOverlap(Subject):
         if isinstance(find_kind(self.task.kind), HasOwnSplits):  # the task's settings say what they are
             return super().binding()
         columns = [self.task.layout.id_column, self.task.layout.formula_column]
-        return Binding(kind="overlap 2", task=digest(columns), data=self.data.split_pins())
+        return Binding(kind="overlap 3", task=digest(columns), data=self.data.split_pins())
 
     def compute(self, options: Options) -> Receipt:
         compared, splits = split_contents(self.task, self.data)

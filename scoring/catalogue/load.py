@@ -6,18 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, fields, replace
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from scoring.errors import InputError, listed, quoted, raise_problems, suggestion
+from scoring.digits import SECRET_DIGITS
+from scoring.errors import InputError, blaming_input, listed, quoted, raise_problems, suggestion
 from scoring.files import bundled, inside
 from scoring.kinds import find_kind
 from scoring.kinds.abilities import PreparesSettings, declared_sources
 from scoring.kinds.base import TaskKind, settings_schema
 from scoring.kinds.items import ItemSettings, over_folds
 from scoring.protocols.data import SPLITS, Folds, Layout, Location, Property, Source, StructureFile, local_split
-from scoring.protocols.model import Card, Metric, Protocol, Task
+from scoring.protocols.model import Card, Contest, Metric, Protocol, Task
 from scoring.readers.documents import SUFFIXES, place, read_document
 from scoring.readers.schemas import schema_problems
 
@@ -36,7 +38,15 @@ def read_protocol(path: Path, root: Path) -> Protocol | Card:
     body = document["protocol"]
     problems = _repeated([entry["id"] for entry in body["tasks"]], place(name, ("protocol", "tasks")))
     layout = _layout(body, Layout())
-    protocol = Protocol(card, root=root, layout=layout, **_fields_of(Protocol, body | {"tasks": {}}))
+    contest = Contest(**_fields_of(Contest, body["contest"])) if "contest" in body else None
+    if contest and contest.closes:
+        with blaming_input(
+            lambda _: f"{name}: the contest closes on {quoted(contest.closes)}. Write it as 2027-03-31."
+        ):
+            date.fromisoformat(contest.closes)
+    protocol = Protocol(
+        card, root=root, layout=layout, **_fields_of(Protocol, body | {"tasks": {}, "contest": contest})
+    )
     tasks = {}
     for index, entry in enumerate(body["tasks"]):
         try:
@@ -50,7 +60,7 @@ def read_protocol(path: Path, root: Path) -> Protocol | Card:
 def _fields_of(cls: type, entry: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of a checked document that are fields of a dataclass, with lists frozen and 3.0 read as 3."""
     values = {field.name: entry[field.name] for field in fields(cls) if field.name in entry}
-    counts = {key: int(values[key]) for key in ("rows", "digits", "seed", "count") if key in values}
+    counts = {key: int(values[key]) for key in ("rows", "digits", "seed", "count", "submissions") if key in values}
     return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()} | counts
 
 
@@ -212,4 +222,8 @@ def _with_metrics(task: Task, kind: TaskKind, entry: dict[str, Any]) -> Task:
     raise_problems(problems)
     if task.folds and issubclass(kind.settings_type or object, ItemSettings):
         metrics = {key: over_folds(metric) for key, metric in metrics.items()}
+    if task.is_secret:
+        metrics = {
+            key: x if key == "n_evaluated" else replace(x, significant=SECRET_DIGITS) for key, x in metrics.items()
+        }
     return replace(task, metrics=metrics, headline=metrics[headline])

@@ -46,9 +46,8 @@ class Split:
             if len(names) > limits.GROUPS:
                 remedy = "Group by a coarser one."
                 raise UnavailableError(f"The column {column!r} has more than {limits.GROUPS} values. {remedy}")
-            parts[column] = {
-                str(name) or "none": np.flatnonzero(numbers == number) for number, name in enumerate(names)
-            }
+            empty = "(empty)" if "none" in names else "none"
+            parts[column] = {str(name) or empty: np.flatnonzero(numbers == number) for number, name in enumerate(names)}
         return parts
 
     @cached_property

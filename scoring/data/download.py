@@ -18,11 +18,13 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from scoring import __version__, limits
+from scoring.data import hosts
 from scoring.errors import BusyError, InputError, UnavailableError
 from scoring.files import replacing
 
 log = logging.getLogger(__name__)
 RETRY_PAUSES_S = (1.0, 4.0)
+LIMITED_WAIT_S = 60.0  # after a 429 that names no time, as GitHub asks
 LONGEST_WAIT_S = 120.0
 SILENCE_S = 30.0
 
@@ -47,12 +49,10 @@ def download(
     limit: int = limits.FILE_BYTES,
     deadline: float | None = None,
     public_only: bool = False,
-    token: str | None = None,
 ) -> None:
     """Save `url` as `path`, which appears only once the file is whole and has passed `check`.
 
-    `public_only` is for addresses that strangers supply. `deadline` is on the clock of time.monotonic. A `token` goes
-    to this address alone, and follows no redirect.
+    `public_only` is for addresses that strangers supply. `deadline` is on the clock of time.monotonic.
     """
     if is_offline():
         raise UnavailableError(f"{url} was not downloaded, because MATBOARD_OFFLINE is set.")
@@ -60,7 +60,7 @@ def download(
     for pause in (*RETRY_PAUSES_S, None):
         try:
             with replacing(path) as partial:
-                _transfer(url, partial, limit, deadline, public_only, token)
+                _transfer(hosts.direct_address(url), partial, limit, deadline, public_only)
                 check(partial)
             return
         except (OSError, http.client.HTTPException, ValueError) as error:
@@ -92,16 +92,14 @@ def _wait_asked(error: Exception) -> float | None:
             return float(int(after)) if after.isdecimal() else parsedate_to_datetime(after).timestamp() - time.time()
     if error.headers.get("X-RateLimit-Remaining") == "0":
         return math.inf
-    return 0.0 if error.code == 429 else None
+    return LIMITED_WAIT_S if error.code == 429 else None
 
 
-def _transfer(url: str, path: Path, limit: int, deadline: float, public_only: bool, token: str | None) -> None:
+def _transfer(url: str, path: Path, limit: int, deadline: float, public_only: bool) -> None:
     from tqdm import tqdm
 
     address = quote(url, safe="%/:=&?~#+!$,;'@()*[]")
     request = urllib.request.Request(address, headers={"User-Agent": f"matboard/{__version__}"})
-    if token:
-        request.add_unredirected_header("Authorization", f"Bearer {token}")
     too_large = InputError(f"{url} exceeds the size limit, with {limit / limits.MB:.0f} MB allowed. Link less data.")
     with _opener(public_only).open(request, timeout=SILENCE_S) as response, path.open("wb") as file:
         announced = response.length
@@ -135,6 +133,7 @@ def _opener(public_only: bool) -> urllib.request.OpenerDirector:
     opener = urllib.request.OpenerDirector()
     for handler in (
         *transports,
+        _GitHubToken(),
         urllib.request.HTTPRedirectHandler(),
         urllib.request.HTTPErrorProcessor(),
         urllib.request.HTTPDefaultErrorHandler(),
@@ -142,6 +141,17 @@ def _opener(public_only: bool) -> urllib.request.OpenerDirector:
     ):
         opener.add_handler(handler)
     return opener
+
+
+class _GitHubToken(urllib.request.BaseHandler):
+    """GitHub limits anonymous downloads. Each address of a chain of redirects is judged by itself."""
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        if (token := os.environ.get("GITHUB_TOKEN")) and hosts.is_githubs(request.full_url):
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+        return request
+
+    https_request = http_request
 
 
 class _PublicHandler(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):

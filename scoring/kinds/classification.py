@@ -30,6 +30,7 @@ from scoring.uncertainty import Statistic
 
 THRESHOLD = 0.5  # a probability above it predicts the positive class
 MOST_DRAWN_CLASSES = 30
+MOST_UNSEEN = 20
 DEFINITIONS = {
     "accuracy": ("Accuracy", "Share of the items whose class is predicted correctly."),
     "balanced_accuracy": ("Balanced accuracy", "Mean, over the classes, of the share predicted correctly."),
@@ -153,10 +154,11 @@ def _predicted(task: Task, data: Dataset, table: Table, rows: list[int], key: st
     if f"prob_{key}" in table.columns and classes.has_positive:
         written = table.numbers(f"prob_{key}", problems)
         for row in np.flatnonzero((written < 0) | (written > 1)).tolist():
-            problems.append(f"{table.at(row)}: prob_{key} is {written[row]:g}. Give a probability from 0 to 1.")
+            problems.append(f"{table.at(row)}: prob_{key} is {float(written[row])}. Give a probability from 0 to 1.")
         probabilities = written[rows]
     if f"pred_{key}" in table.columns:
         cells = table[f"pred_{key}"]
+        classes = _with_unseen(classes, cells) if task.is_secret else classes
         numbers = classes.numbers(cells)
         remedy = (
             f"Use one of: {listed(classes.names)}." + f" A probability goes under prob_{key}." * classes.has_positive
@@ -173,6 +175,13 @@ def _predicted(task: Task, data: Dataset, table: Table, rows: list[int], key: st
         raise InputError(f"{table.name} has no column pred_{key}. Give each item's class. {cause}")
     reference = classes.numbers(data.split(task.test_split).labels[key])
     return Predicted(task.labels[key], classes, reference, values, probabilities)
+
+
+def _with_unseen(classes: Classes, cells: Sequence[str]) -> Classes:
+    """The secret labels may have a class that the public ones lack, and no message may tell whether they do."""
+    unseen = sorted(cell for cell in set(cells) if classes.number(cell) < 0)
+    could_be_classes = len(unseen) <= MOST_UNSEEN and not any(not cell or cell.startswith("0.") for cell in unseen)
+    return replace(classes, names=[*classes.names, *unseen]) if could_be_classes else classes
 
 
 def _confusion(predicted: Predicted) -> plots.Plot:

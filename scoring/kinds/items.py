@@ -25,10 +25,15 @@ SMALL_FOLD = 10  # items
 
 @dataclass(frozen=True)
 class ItemSettings:
-    """Derive a kind's settings from this if it scores with `mean_scores`, which then heeds both."""
+    """Derive a kind's settings from this if it scores with `mean_scores`, which then heeds the folds and groups."""
 
     folds: str | None = None
     groups: list[str] = field(default_factory=list)
+    id_heading: str | None = None  # another heading under which outputs may have their ids
+
+
+def id_headings(task: Task) -> list[str]:
+    return list(dict.fromkeys(filter(None, [task.layout.id_column, task.settings.get("id_heading")])))
 
 
 def over_folds(metric: Metric) -> Metric:

@@ -13,11 +13,13 @@ from scoring import limits
 from scoring.data.dataset import Dataset, Split
 from scoring.errors import InputError, UnavailableError, listed
 from scoring.kinds.abilities import SharesOutputs
+from scoring.kinds.items import id_headings
+from scoring.kinds.named_columns import suggested_columns
 from scoring.protocols.model import Protocol, Task
 from scoring.readers import jarvis, matbench, matbench_discovery
 from scoring.readers.formulas import formula_key
 from scoring.readers.ids import match_ids
-from scoring.readers.tables import TABLE_SUFFIXES, Table, parse_table, table_of
+from scoring.readers.tables import TABLE_SUFFIXES, MissingColumns, Table, parse_table, table_of
 from scoring.readers.text import decompress, read_bytes
 
 SUFFIXES = (".csv", ".json.gz", ".json", ".jsonl", *TABLE_SUFFIXES[1:])
@@ -64,7 +66,13 @@ def read_predictions(
         table = table_of(path.name, {"id": ids, f"pred_{task.properties[0]}": values})
     else:
         wanted, extra = ([f"{prefix}_{key}" for prefix in part for key in task.labels] for part in (required, optional))
-        table = parse_table(content, path.name, ["id", *wanted], extra, _aliases(task, [*required, *optional]))
+        try:
+            table = parse_table(content, path.name, ["id", *wanted], extra, _aliases(task, [*required, *optional]))
+            if table.columns.keys() == {"id"}:
+                needed = " or ".join(extra[:: len(task.labels)])
+                raise MissingColumns(f"{path.name} has no column {needed}.")
+        except MissingColumns as error:
+            raise InputError(f"{error} {suggested_columns(task, data, content, path.name)}") from error
     test = data.split(task.test_split)
     rows = match_ids(table["id"], test.ids, table.name, table.at, problems)
     if folds and not problems:
@@ -76,7 +84,7 @@ def read_predictions(
 
 
 def _aliases(task: Task, prefixes: Sequence[str]) -> dict[str, list[str]]:
-    aliases = {"id": [task.layout.id_column]}
+    aliases = {"id": id_headings(task)}
     for label in task.labels.values():
         aliases |= {f"{prefix}_{label.id}": [f"{prefix}_{label.heading}"] for prefix in prefixes}
         if len(task.labels) == 1:
@@ -132,9 +140,8 @@ def learnable_labels(task: Task, data: Dataset, key: str) -> np.ndarray:
 
     def keys(split: Split, by_formula: bool) -> list[tuple[str, str]]:
         formulas = map(formula_key, split.formulas) if split.formulas and by_formula else [""] * len(split.ids)
-        labels = (
-            f"{label:.6g}" for label in split.labels[key].tolist()
-        )  # two calculations of one crystal differ after
+        # Two calculations of one crystal may differ in their last digits.
+        labels = (f"{label:.6g}" for label in split.labels[key].tolist())
         return list(zip(formulas, labels, strict=True))
 
     if task.folds:

@@ -45,6 +45,7 @@ ABSURD = 1e9  # times the largest label
 # As multiples of the error of always predicting the mean:
 SUSPICIOUSLY_BAD = 5.0
 SUSPICIOUSLY_GOOD = 0.01
+ORDINARY_RELATIVE_ERROR = 0.001
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Predicted:
 
 
 class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsItems):
-    revision = 3
+    revision = 4
     suffixes = SUFFIXES
     settings_type = Settings
 
@@ -183,15 +184,21 @@ def _warnings(predicted: Predicted) -> Iterator[str]:
     name, reference = predicted.label.title, predicted.reference
     error, baseline = np.abs(predicted.values - reference).mean(), np.abs(reference - reference.mean()).mean()
     if baseline and error > SUSPICIOUSLY_BAD * baseline:
-        yield (
-            f"The error in {name} is {error / baseline:,.0f} times that of predicting the mean. "
-            "Check the unit: meV for eV, or a total for a value per atom."
-        )
-    elif error < SUSPICIOUSLY_GOOD * baseline:
+        unit = predicted.label.unit
+        remedy = f": the labels are in {unit}" if unit else ", and whether the labels are logarithms"
+        remedy += ", and not in meV or for another number of atoms" if unit.startswith("eV") else ""
+        times = f"{error / baseline:,.0f} times that of predicting the mean"
+        yield f"The error in {name} is {times}. Check the unit{remedy}."
+    elif error < SUSPICIOUSLY_GOOD * baseline and not _is_easy_by_its_range(reference, error):
         yield (
             f"The error in {name} is under {SUSPICIOUSLY_GOOD:.0%} of that of predicting the mean, which is too "
             "good to be true. Check that no test label reached the model."
         )
+
+
+def _is_easy_by_its_range(reference: np.ndarray, error: float) -> bool:
+    """Sizes such as a cell's volume spread so widely that an ordinary relative error is a sliver of their spread."""
+    return bool((reference > 0).all() and error > ORDINARY_RELATIVE_ERROR * reference.mean())
 
 
 def _leaks(task: Task, data: Dataset, predicted: Predicted) -> Iterator[str]:

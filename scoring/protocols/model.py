@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from scoring.digits import allowed_gap, formatted
+from scoring.digits import allowed_gap, formatted, last_place
 from scoring.errors import InputError, quoted, suggestion
 from scoring.protocols.data import Layout, Property, StructureFile
 
@@ -26,10 +26,16 @@ class Metric:
     tolerance: float = 0.0
     advisory: bool = False  # it rests on estimates
     mean_over_folds: bool = False
+    significant: int | None = None  # the digits to which its scores are rounded, on secret labels
 
     def format(self, value: float | None, like: float | None = None) -> str:
         """With `like`, to the precision at which that score is shown."""
-        return "–" if value is None else formatted(value, self.digits, like)
+        if value is None:
+            return "–"
+        digits = self.digits
+        if self.significant:
+            digits = min(digits, max(last_place(value if like is None else like, self.significant), 0))
+        return formatted(value, digits, like)
 
     def format_range(self, low: float, high: float, like: float | None) -> str:
         return f"{self.format(low, like)} to {self.format(high, like)}"
@@ -49,6 +55,9 @@ class Metric:
             return claimed is recomputed
         score = recomputed if like is None else like
         allowed = max(self.tolerance * (1 + 1e-9), allowed_gap(score, self.digits))
+        if self.significant:  # a spread has one digit fewer
+            place = last_place(recomputed, self.significant if like is None else self.significant - 1)
+            allowed = max(allowed, 0.5 * 10.0**-place * (1 + 1e-9))
         return abs(claimed - recomputed) <= allowed or self.format(claimed, score) == self.format(recomputed, score)
 
 
@@ -124,6 +133,12 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Contest:
+    closes: str | None = None  # the last day, in UTC
+    submissions: int | None = None  # for each GitHub user and task
+
+
+@dataclass(frozen=True)
 class Protocol:
     """One version of one dataset."""
 
@@ -135,6 +150,7 @@ class Protocol:
     changes: tuple[str, ...] = ()
     default: bool = False
     seed: int = 0
+    contest: Contest | None = None
 
     def task(self, name: str) -> Task:
         if name not in self.tasks:

@@ -2,20 +2,24 @@
 
 import math
 import re
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import gemmi
 import numpy as np
-from pymatgen.core import Composition, Element, Lattice
+from pymatgen.core import Element, Lattice
 
 from scoring import limits
 from scoring.errors import InputError, quoted
+from scoring.readers.formulas import amounts_of
 
 Tags = Mapping[str, list[str]]  # the values of each tag, with "" for one that is unknown
 MOST_OPERATORS = 192 * 4
 ISOTOPES = {"D": "H", "T": "H"}
+STRUCTURAL = ("_cell_", "_atom_site_", "_symmetry_", "_space_group_", "_chemical_formula_sum")
+SECOND_ELEMENT = re.compile(
+    r"[A-Za-z]{1,2}[\d+-]*(?:\s*[/,+&|]\s*|\.\d+\s*)([A-Z][a-z]?)(?![a-z])"
+)  # Mg/Ni, Mg0.5Ni0.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Cif:
 
 def parse_cif(text: str) -> Cif:
     """The text of an InputError completes a sentence that starts with the file's name."""
-    document = gemmi.cif.read_string(text.replace("\u2212", "-").encode("ascii", "replace").decode())
+    document = gemmi.cif.read_string(text.replace("\u2212", "-").encode("ascii", "replace").decode(), check_level=0)
     blocks = [tags for tags in map(_tags, document) if {"_atom_site_fract_x", "_atom_site_cartn_x"} & tags.keys()]
     if len(blocks) != 1:
         raise InputError(f"holds {len(blocks) or 'no'} structures. Write one CIF for each candidate.")
@@ -78,14 +82,19 @@ def parse_cif(text: str) -> Cif:
 
 def _tags(block: gemmi.cif.Block) -> Tags:
     """Tags have no case, and newer dictionaries write _cell.length_a."""
-    columns = {}
+    tags: dict[str, list[str]] = {}
     for item in block:
-        if item.pair:
-            columns[item.pair[0]] = [item.pair[1]]
-        elif item.loop:
+        columns = {item.pair[0]: [item.pair[1]]} if item.pair else {}
+        if item.loop:
             values, width = item.loop.values, item.loop.width()
-            columns |= {tag: values[place::width] for place, tag in enumerate(item.loop.tags)}
-    return {tag.lower().replace(".", "_"): list(map(gemmi.cif.as_string, values)) for tag, values in columns.items()}
+            columns = {tag: values[place::width] for place, tag in enumerate(item.loop.tags)}
+        for written, cells in columns.items():
+            tag, texts = written.lower().replace(".", "_"), [gemmi.cif.as_string(cell) for cell in cells]
+            if not any(tags.get(tag, ())):
+                tags[tag] = texts
+            elif any(texts) and texts != tags[tag] and tag.startswith(STRUCTURAL):
+                raise InputError(f"has the tag {written[:80]} twice, with different values. Keep one.")
+    return tags
 
 
 def _number(text: str, what: str) -> float:
@@ -99,12 +108,8 @@ def _number(text: str, what: str) -> float:
 
 def _formula(text: str) -> dict[str, float]:
     """Empty for text that is no formula, such as the name of a compound."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            amounts = Composition(re.sub(r"\b[DT](?![a-z])", "H", text[:500]), strict=True).get_el_amt_dict()
-    except (ValueError, KeyError, TypeError):
-        return {}
-    return amounts if all(map(Element.is_valid_symbol, amounts)) else {}
+    amounts = amounts_of(re.sub(r"\b[DT](?![a-z])", "H", text))
+    return {element: float(amount) for element, amount in amounts.items()}
 
 
 def _positions(tags: Tags, lengths: list[float], angles: list[float]) -> np.ndarray:
@@ -158,6 +163,8 @@ def _letters(text: str) -> str:
 
 def _element(symbol: str, label: str, declared: Collection[str]) -> str:
     """A type symbol is an element, perhaps with a charge. A label is free text, such as CA1, OH or Ow2."""
+    if (second := SECOND_ELEMENT.search(symbol or label)) and Element.is_valid_symbol(second[1]):
+        raise InputError(f"has the site {quoted(symbol or label)}, which elements share. Give an ordered structure.")
     letters = _letters(symbol or label)
     readings = {ISOTOPES.get(x, x) for x in (letters[:2].capitalize(), letters[:1].upper())}
     readings = set(filter(Element.is_valid_symbol, readings))

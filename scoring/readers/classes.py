@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoring.readers.numbers import unwrapped
+from scoring.readers.numbers import MISSING, PLAIN, unwrapped
 
-TRUTH = {"true": "1", "yes": "1", "t": "1", "1": "1", "false": "0", "no": "0", "f": "0", "0": "0"}
+PAIRS = (("false", "true"), ("no", "yes"), ("f", "t"), ("0", "1"))
+TRUTH = {word: str(value) for pair in PAIRS for value, word in enumerate(pair)}
 
 
 def _plain(text: str) -> str:
@@ -17,6 +18,22 @@ def _plain(text: str) -> str:
         number = float(text.replace(",", "."))
         return str(int(number)) if number.is_integer() else text
     return text.casefold()
+
+
+def _are_truths(words: set[str]) -> bool:
+    """Two splits may spell them in two ways. The phases T, 1 and 0 are three classes."""
+    pairs = [pair for pair in PAIRS if not words.isdisjoint(pair)]
+    has_two_for_one = len(words) > len({TRUTH.get(word) for word in words})
+    return words <= TRUTH.keys() and (not has_two_for_one or all(map(words.issuperset, pairs)))
+
+
+def missing_classes(cells: Iterable[str]) -> set[str]:
+    """Those that say that there is none. Na may be sodium, and None a kind of order, unless all else is a number."""
+    distinct = set(cells)
+    doubtful = {cell for cell in distinct if cell.lower() in MISSING or cell in ("#N/A", "<NA>", "?")}
+    if all(_plain(cell) in TRUTH or PLAIN.fullmatch(cell) for cell in distinct - doubtful):
+        return doubtful
+    return doubtful - {"Na", "None", "none", "NONE"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class Classes:
     def of(cls, labels: Iterable[str], positive: str | None = None) -> "Classes":
         """Labels that differ in case alone, such as Co and CO, are different classes. Raises ValueError."""
         spellings = sorted(set(labels))
-        is_truth = all(_plain(name) in TRUTH for name in spellings)
+        is_truth = _are_truths(set(map(_plain, spellings)))
         if is_truth:
             by_value = {TRUTH[_plain(name)]: name for name in spellings}
             spellings = [by_value.get("0", "False"), by_value.get("1", "True")]

@@ -20,6 +20,7 @@ import numpy as np
 from scoring import limits
 from scoring.errors import InputError, blaming_input, listed, quoted, suggestion
 from scoring.readers.cells import Cell, PymatgenDict
+from scoring.readers.ids import natural_order
 from scoring.readers.tables import headings_over, parse_table
 from scoring.readers.tensors import is_from_torch, read_tensors
 from scoring.readers.text import decode, decompress, is_clutter, open_zip, read_bytes, too_large
@@ -122,11 +123,8 @@ def _too_many(name: str) -> InputError:
 
 
 def _cifs_among(names: Iterable[str]) -> list[str]:
-    def order(name: str) -> tuple[str, str]:
-        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
-
     cifs = (name for name in names if name.lower().endswith((".cif", ".cif.gz")) and not is_clutter(name))
-    return sorted(cifs, key=order)
+    return sorted(cifs, key=natural_order)
 
 
 def cell_of(crystal: Any) -> Cell:

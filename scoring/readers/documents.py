@@ -63,8 +63,11 @@ def read_document(path: Path, name: str, *, keep_empty: bool = False) -> dict[st
     """A document as plain values. A key whose value is null or an empty string is left out, as absent."""
     if path.is_symlink():
         raise InputError(f"{name} is a link. Put the file itself there.")
-    text = decode(read_bytes(path, limits.DOCUMENT_BYTES, name), name)
-    document = _checked(_parse(text, name, is_json=path.suffix.lower() == ".json"), name)
+    return parse_document(read_bytes(path, limits.DOCUMENT_BYTES, name), name, path.suffix, keep_empty=keep_empty)
+
+
+def parse_document(content: bytes, name: str, suffix: str, *, keep_empty: bool = False) -> dict[str, Any]:
+    document = _checked(_parse(decode(content, name), name, is_json=suffix.lower() == ".json"), name)
     if not isinstance(document, dict | None):
         raise InputError(f"{name} must hold keys and values at its top level. Start from an existing file.")
     return (document if keep_empty else _without_empty(document)) or {}

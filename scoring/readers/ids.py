@@ -1,12 +1,13 @@
 """Matching the ids of an output file to those that a task expects."""
 
+import math
 import re
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
 from scoring.errors import listed, quoted
-from scoring.readers.numbers import unwrapped
+from scoring.readers.numbers import PLAIN, unwrapped
 
 
 def known_spelling(text: str, known: Container[str]) -> str:
@@ -27,7 +28,12 @@ def _hint(unknown: Sequence[str], missing: Sequence[str], expected: int) -> str:
     def bare(text: str) -> str:
         return re.sub(r"(?<!\d)0+|[\W_]|\.[a-z]{2,6}$", "", text.casefold())
 
-    for reduced in (bare, lambda text: re.sub(r"\D", "", bare(text))):
+    def words(ids: Sequence[str]) -> set[str]:
+        return {re.sub(r"\d", "", bare(text)) for text in ids[:100]}
+
+    # A prefix is a spelling only if it was changed on most ids alike. c4_Ti among c3_O and c5_O is another item.
+    has_other_prefix = 2 * len(missing) > expected and len(words(unknown)) == len(words(missing)) == 1
+    for reduced in (bare, lambda text: re.sub(r"\D", "", bare(text))) if has_other_prefix else (bare,):
         spelt = {reduced(identifier): identifier for identifier in missing[:100_000]}
         pairs = [(text, spelt[key]) for text in unknown[:100] if (key := reduced(text)) and key in spelt]
         if pairs and len(pairs) >= 0.9 * len(unknown[:100]):
@@ -62,3 +68,9 @@ def match_ids(
         )
     problems.extend(faults)
     return [rows[identifier] for identifier in expected if identifier in rows]
+
+
+def natural_order(text: str) -> tuple[float, str, str]:
+    """A key that sorts 77 before 300, -5 before 0.5, and run2 before run10."""
+    number = float(text) if PLAIN.fullmatch(text) else math.inf
+    return number, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text), text

@@ -24,11 +24,12 @@ class _Task:
 
 @dataclass(frozen=True)
 class _File:
-    tasks: dict[str, msgspec.Raw]  # parsed only when asked for
+    tasks: dict[str, msgspec.Raw] = field(default_factory=dict)  # parsed only when asked for
+    dataset_name: str = ""  # in their place, in the file of a single task
 
 
 def is_results(content: bytes) -> bool:
-    return content.lstrip()[:1] == b"{" and b'"tasks"' in content and b'"fold_0"' in content
+    return content.lstrip()[:1] == b"{" and b'"results"' in content and b'"fold_0"' in content
 
 
 class Results:
@@ -36,7 +37,8 @@ class Results:
         self._name, self.size = name, len(content)
         if b"NaN" in content or b"Infinity" in content:  # which Python writes, and JSON lacks
             content = re.sub(rb"NaN|-?Infinity", b"null", content)
-        tasks = self._decoded(content, _File).tasks
+        file = self._decoded(content, _File)
+        tasks = file.tasks or ({file.dataset_name: content} if file.dataset_name else {})
         self._tasks = {key.removeprefix(PREFIX): raw for key, raw in tasks.items()}
 
     @property

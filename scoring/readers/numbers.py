@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -60,3 +61,11 @@ def parse_number(cell: str, mark: str) -> float:
     if other in text:
         raise ValueError(f"has {other!r} as its decimal mark where other rows have {mark!r}. Use one mark throughout")
     return float(text.replace(",", "."))
+
+
+def is_number(cell: str) -> bool:
+    """Whether it is a finite number by either decimal mark. A blank, a range and <1E-10 are none."""
+    for mark in ".,":
+        with suppress(ValueError):
+            return math.isfinite(parse_number(cell, mark))
+    return False

@@ -17,7 +17,7 @@ TYPE_NAMES = {
     "number": "a number, without quotes",
     "boolean": "true or false",
     "array": "a list",
-    "object": "keys with values",
+    "object": "keys with values, with a colon and a space between them",
 }
 
 # For writing schemas in Python:

@@ -15,6 +15,7 @@ import numpy as np
 
 from scoring import limits
 from scoring.errors import InputError, listed, quoted, raise_problems
+from scoring.readers.json_tables import json_rows
 from scoring.readers.numbers import MISSING, decimal_mark, parse_number, plain_numbers
 from scoring.readers.text import decode, decompress, read_bytes
 from scoring.readers.workbooks import Row, is_workbook, sheets
@@ -26,6 +27,10 @@ LINES_ABOVE_HEADER = 100
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".csv.xz", ".csv.bz2", ".gz", ".zip")
 BLANKS = " \t\n\x0b\x0c\u00a0\u2009\u202f\u3000\u200b\ufeff"
 Aliases = Mapping[str, Sequence[str]]
+
+
+class MissingColumns(InputError):
+    """No row of a file has the headings that were asked for."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +142,7 @@ def parse_table(
         log.info("Reading %s (%d MB)", name, len(content) / limits.MB)
     found: list[_Reading] = []
     nearest: tuple[list[str], list[str]] = (list(required), [])  # the missing columns, and the row that lacks them
-    for delimiter, rows in _readings(content, name):
+    for delimiter, rows in readings(content, name):
         if delimiter == " " and any(len(reading.places) > 1 for reading in found):
             break
         for line, cells in islice(rows, LINES_ABOVE_HEADER):
@@ -156,9 +161,9 @@ def parse_table(
     if not found:
         missing, header = nearest
         seen = f"Its header seems to be: {listed(map(quoted, header))}." if any(header) else "It is empty."
-        raise InputError(f"{name} has no column {listed(missing)}. {seen} It needs the columns {listed(required)}.")
+        raise MissingColumns(f"{name} has no column {listed(missing)}. {seen} It needs the columns {listed(required)}.")
     if sum(not reading.delimiter for reading in found) > 1:
-        raise InputError(f"{name} has several sheets with the columns {listed(required)}. Keep only one.")
+        raise InputError(f"{name} has several sheets with the columns {listed(required)}. Name one with --sheet.")
     best = max(found, key=lambda reading: len(reading.places))
     twice = [column for column, indices in best.places.items() if len(indices) > 1]
     raise_problems([f"{name}, line {best.line}: the column {column} appears twice. Keep one." for column in twice])
@@ -173,7 +178,7 @@ def parse_whole_table(content: bytes, name: str, *known: str) -> Table:
 
 def headings_over(content: bytes, name: str, is_wanted: Callable[[str], bool]) -> list[str]:
     """The headings of the columns that have such a cell among their first rows."""
-    for _, rows in _readings(content, name):
+    for _, rows in readings(content, name):
         first = [cells for _, cells in islice(rows, LINES_ABOVE_HEADER)]
         if wanted := {(len(cells), column) for cells in first for column, x in enumerate(cells) if is_wanted(x)}:
             headings = [
@@ -194,7 +199,11 @@ def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str
     for column in columns:
         for wanted in map(_heading, (column, *aliases.get(column, ()))):
             if wanted in headings:
-                places[column] = [index for index, heading in enumerate(headings) if heading == wanted]
+                alike = [index for index, heading in enumerate(headings) if heading == wanted]
+                # 'Tc' and 'TC' may be two columns. Written as it is asked for, a heading is the one that is meant.
+                places[column] = [
+                    index for index in alike if header[index] == column and column not in aliases
+                ] or alike
                 break
     return places
 
@@ -255,12 +264,15 @@ def _too_many_rows(name: str) -> InputError:
     return InputError(f"{name} has more than {limits.ROWS:,} rows. Leave out those that are empty or not scored.")
 
 
-def _readings(content: bytes, name: str) -> Iterator[tuple[str, Iterator[Row]]]:
-    """Each way to cut the file into cells: by every delimiter, or by sheet, for which the delimiter is empty."""
+def readings(content: bytes, name: str) -> Iterator[tuple[str, Iterator[Row]]]:
+    """Each way to cut the file into cells: by every delimiter, or by sheet or as JSON, with an empty delimiter."""
     if is_workbook(content):
         yield from (("", rows) for rows in sheets(content, name, LINES_ABOVE_HEADER))
         return
     text = decode(content, name)
+    if rows := json_rows(text, name):
+        yield "", rows
+        return
     if text.count("\n") > (2 * limits.ROWS if '"' not in text else limits.CELLS) or text.count("\n\n") > limits.ROWS:
         raise _too_many_rows(name)
     csv.field_size_limit(limits.FILE_BYTES)

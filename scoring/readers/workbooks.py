@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from scoring import limits
-from scoring.errors import InputError, blaming_input
+from scoring.errors import InputError, blaming_input, listed, quoted
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -17,13 +17,17 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith(b"PK") and b"xl/workbook.xml" in content
 
 
-def sheets(content: bytes, name: str, header_rows: int) -> Iterator[Iterator[Row]]:
+def sheets(content: bytes, name: str, header_rows: int, only: str | None = None) -> Iterator[Iterator[Row]]:
     import openpyxl
 
     with _reading(name):
         worksheets = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
     if len(worksheets) > limits.GROUPS:
         raise InputError(f"{name} has more than {limits.GROUPS} sheets. Keep the one with the table.")
+    if only is not None:
+        titles = [sheet.title for sheet in worksheets]
+        if not (worksheets := [sheet for sheet in worksheets if sheet.title.casefold() == only.casefold()]):
+            raise InputError(f"{name} has no sheet {quoted(only)}. It has {listed(titles)}.")
     return (_rows(sheet, name, header_rows) for sheet in worksheets)
 
 

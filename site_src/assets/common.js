@@ -63,6 +63,10 @@ export function shownDecimals(value, digits) {
   return digits + exponent(value) < 1 ? 2 - exponent(value) : digits;
 }
 
+/** The decimals of a metric for a score of this size: fewer where it was rounded, as `Metric.format` has it. */
+export const digitsFor = ({ digits, significant }, score) =>
+  significant && score ? Math.min(digits, Math.max(significant - 1 - exponent(score), 0)) : digits;
+
 /** Python rounds an exact half to the even digit, and toFixed would round it up. */
 function fixed(value, decimals) {
   const isHalf = /^50*$/.test(Math.abs(value).toFixed(60).split(".")[1]?.slice(decimals) ?? "");

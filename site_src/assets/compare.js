@@ -1,5 +1,5 @@
 // Two to four methods side by side. The address holds the choice.
-import { api, element, followAddress, formatted, plainLabel, remember, shownDecimals } from "./common.js";
+import { api, digitsFor, element, followAddress, formatted, plainLabel, remember, shownDecimals } from "./common.js";
 
 /** The interval of one score minus another: that of `difference` in builder/ranking/differences.py. */
 export function difference(first, second, headline) {
@@ -39,7 +39,7 @@ function verdict(first, second, { low, high }) {
 function differenceLine(first, second, metric) {
   const { value, low, high } = difference(first, second, metric.id);
   const isClear = first.rank_range && !first.tied_with.includes(second.id);
-  const shown = (number) => formatted(number, metric.digits, first.metrics[metric.id], 1);
+  const shown = (number) => formatted(number, digitsFor(metric, first.metrics[metric.id]), first.metrics[metric.id], 1);
   return line(
     `${first.title} − ${second.title}`,
     element("td", {}, `${shown(value)} ${metric.unit}`, element("small", {}, plainLabel(metric))),
@@ -51,8 +51,8 @@ function differenceLine(first, second, metric) {
 function valuesLine(heading, metric, values, spreads = []) {
   const best = { higher: Math.max, lower: Math.min }[metric.better]?.(...values.filter((value) => value != null));
   const cells = values.map((value, index) => {
-    const digits = metric.better === "none" && Number.isInteger(value) ? 0 : metric.digits;
-    const spread = spreads[index] >= 0.5 * 10 ** -shownDecimals(value, metric.digits) ? ` ± ${formatted(spreads[index], metric.digits, value)}` : "";
+    const digits = metric.better === "none" && Number.isInteger(value) ? 0 : digitsFor(metric, value);
+    const spread = spreads[index] >= 0.5 * 10 ** -shownDecimals(value, digits) ? ` ± ${formatted(spreads[index], digits, value)}` : "";
     return element("td", { className: value === best ? "mb-best" : "" }, formatted(value, digits) + spread);
   });
   return line(heading, ...cells);

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from scoring.errors import InputError, UnavailableError
+from scoring import limits
+from scoring.errors import BusyError, InputError, UnavailableError
 
 GITHUB_API = "https://api.github.com"
 GITHUB_FILES = "https://raw.githubusercontent.com"
 GITHUB_LARGE_FILES = "https://media.githubusercontent.com/media"
 FIGSHARE_API = "https://api.figshare.com/v2"
-FIGSHARE_FILES = "https://ndownloader.figshare.com/files"
+FIGSHARE_FILES = f"{FIGSHARE_API}/file/download"
+FIGSHARE_SHOWN, FIGSHARE_PAGE_SIZE = 10, 100  # files in an article's own answer, and in a page of its list
 ZENODO = "https://zenodo.org"
 HUGGING_FACE = "https://huggingface.co"
+MOST_BRANCH_PARTS = 6
 HUGGING_FACE_PAGE = 1_000  # entries in one answer
 
 GITHUB_PAGE = re.compile(r"github\.com/([\w.-]+/[\w.-]+)/(tree|blob)/([^/]+)/?(.*)")
@@ -22,9 +26,11 @@ ZENODO_PAGE = re.compile(r"(?:zenodo\.org/records?/|(?:(?:dx\.)?doi\.org|zenodo\
 FIGSHARE_PAGE = re.compile(
     r"(?:(?:[\w-]+\.)?figshare\.com/articles/(?:[^/]+/){0,2}?|(?:dx\.)?doi\.org/10\.6084/m9\.figshare\.)(\d+)(?:(?:/|\.v)(\d+))?"
 )
-FIGSHARE_FILE = re.compile(r"(?:[\w-]+\.)?figshare\.com/ndownloader/files/(\d+)")
+FIGSHARE_FILE = re.compile(r"(?:[\w-]+\.)?figshare\.com/(?:ndownloader/)?files/(\d+)")
 COMMIT = re.compile("[0-9a-f]{40}")
-HUGGING_FACE_VIEW = re.compile(r"huggingface\.co/(datasets/)?([\w.-]+/[\w.-]+)/(tree|blob)/([^/]+)/?(.*)")
+HUGGING_FACE_VIEW = re.compile(
+    r"huggingface\.co/(datasets/)?([\w.-]+/[\w.-]+)/(tree|blob)/(refs/(?:pr|convert)/[^/]+|[^/]+)/?(.*)"
+)
 
 ReadJson = Callable[[str], Any]
 
@@ -40,8 +46,19 @@ class RemoteFile:
 
 
 def _page(url: str) -> str:
+    """An encoded slash stays so, since it is part of a branch's name."""
     parts = urlsplit(url)
-    return parts.netloc.lower().removeprefix("www.") + unquote(parts.path).rstrip("/")
+    return parts.netloc.lower().removeprefix("www.") + unquote(re.sub("(?i)%2F", "%252F", parts.path)).rstrip("/")
+
+
+def _branch(name: str) -> str:
+    return quote(name.replace("%2F", "/"), safe="")
+
+
+def is_githubs(url: str) -> bool:
+    """Whether a GitHub token may go there."""
+    places = (f"{GITHUB_API}/repos", f"{GITHUB_API}/repositories", GITHUB_FILES, GITHUB_LARGE_FILES)
+    return url.startswith(tuple(f"{place}/" for place in places))
 
 
 def names_a_commit(url: str) -> bool:
@@ -52,7 +69,10 @@ def names_a_commit(url: str) -> bool:
 
 def direct_address(url: str) -> str:
     """Figshare's own links to files answer a script with nothing."""
-    return f"{FIGSHARE_FILES}/{match[1]}" if (match := FIGSHARE_FILE.fullmatch(_page(url))) else url
+    if not (match := FIGSHARE_FILE.fullmatch(_page(url))):
+        return url
+    link = parse_qs(urlsplit(url).query).get("private_link")
+    return f"{FIGSHARE_FILES}/{match[1]}" + (f"?private_link={quote(link[0], safe='')}" if link else "")
 
 
 def at_commit(url: str, read_json: ReadJson) -> str:
@@ -60,15 +80,31 @@ def at_commit(url: str, read_json: ReadJson) -> str:
     try:
         if (match := GITHUB_PAGE.fullmatch(_page(url))) and not COMMIT.fullmatch(match[3]):
             repository, view, branch, folder = match.groups()
-            commit = read_json(f"{GITHUB_API}/repos/{repository}/commits/{quote(branch)}")["sha"]
+            commit, folder = _github_commit(read_json, repository, f"{branch}/{folder}".replace("%2F", "/"))
             return f"https://github.com/{repository}/{view}/{commit}/{quote(folder)}"
         if (match := HUGGING_FACE_VIEW.fullmatch(_page(url))) and not COMMIT.fullmatch(match[4]):
             section, repository, view, branch, folder = match.groups("")
-            commit = read_json(f"{HUGGING_FACE}/api/{section or 'models/'}{repository}/revision/{quote(branch)}")["sha"]
+            commit = read_json(f"{HUGGING_FACE}/api/{section or 'models/'}{repository}/revision/{_branch(branch)}")[
+                "sha"
+            ]
             return f"https://huggingface.co/{section}{repository}/{view}/{commit}/{quote(folder)}"
     except (ValueError, KeyError, TypeError) as error:
         raise UnavailableError(f"The host of {url} did not name the branch's commit. Try again later.") from error
     return url
+
+
+def _github_commit(read_json: ReadJson, repository: str, path: str) -> tuple[str, str]:
+    """The commit and the folder. A branch's name may hold slashes, and no branch is named as the start of another."""
+    parts, errors = path.strip("/").split("/"), []
+    for length in range(1, min(len(parts), MOST_BRANCH_PARTS) + 1):
+        try:
+            commit = read_json(f"{GITHUB_API}/repos/{repository}/commits/{quote('/'.join(parts[:length]))}")["sha"]
+            return commit, "/".join(parts[length:])
+        except BusyError:
+            raise
+        except UnavailableError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def list_files(url: str, read_json: ReadJson) -> list[RemoteFile]:
@@ -122,9 +158,19 @@ def _zenodo(read_json: ReadJson, number: str) -> list[RemoteFile]:
 
 
 def _figshare(read_json: ReadJson, article: str, version: str, chosen: list[str] | None) -> list[RemoteFile]:
+    address = f"{FIGSHARE_API}/articles/{article}{version and f'/versions/{version}'}"
+    entries = {entry["id"]: entry for entry in read_json(address)["files"]}
+    if len(entries) >= FIGSHARE_SHOWN:
+        entries = {}
+        for page in count(1):  # until one brings nothing new, since a server may make them smaller than it is asked
+            listed = read_json(f"{address}/files?page={page}&page_size={FIGSHARE_PAGE_SIZE}")
+            new = {entry["id"]: entry for entry in listed if entry["id"] not in entries}
+            entries |= new
+            if not new or len(entries) > limits.FILES:
+                break
     return [
         RemoteFile(f"{FIGSHARE_FILES}/{entry['id']}", entry["name"], md5=entry.get("computed_md5") or None)
-        for entry in read_json(f"{FIGSHARE_API}/articles/{article}{version and f'/versions/{version}'}")["files"]
+        for entry in entries.values()
         if (not chosen or str(entry["id"]) in chosen) and entry.get("size") != 0
     ]
 
@@ -132,10 +178,10 @@ def _figshare(read_json: ReadJson, article: str, version: str, chosen: list[str]
 def _hugging_face(
     read_json: ReadJson, section: str, repository: str, view: str, revision: str, folder: str
 ) -> list[RemoteFile]:
-    base = f"{HUGGING_FACE}/{section}{repository}/resolve/{quote(revision)}"
+    base = f"{HUGGING_FACE}/{section}{repository}/resolve/{_branch(revision)}"
     if view == "blob":
         return [_single(f"{base}/{quote(folder)}")]
-    tree = f"{HUGGING_FACE}/api/{section or 'models/'}{repository}/tree/{quote(revision)}/{quote(folder)}"
+    tree = f"{HUGGING_FACE}/api/{section or 'models/'}{repository}/tree/{_branch(revision)}/{quote(folder)}"
     entries = read_json(f"{tree.rstrip('/')}?recursive=true")
     if len(entries) >= HUGGING_FACE_PAGE:
         raise InputError(f"The folder has {HUGGING_FACE_PAGE:,} files or more. Link an archive of the outputs.")

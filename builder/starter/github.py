@@ -1,0 +1,105 @@
+"""A new board's files for GitHub. They have names of their own, and start no workflow but their own."""
+
+import json
+import logging
+import re
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+
+from builder.records.repository import read_repository
+from scoring.files import bundled, copy_file, write_text
+from scoring.kinds import find_kind
+from scoring.physics.sources import PotentialName
+
+log = logging.getLogger(__name__)
+PREFIX = "matboard-"
+WORKFLOWS = ("check", "daily", "publish", "rescore", "submission")
+FORM = ".github/ISSUE_TEMPLATE/benchmark_submission.yml"
+REQUIREMENTS, OWN_REQUIREMENTS = ".github/requirements.txt", f".github/{PREFIX}requirements.txt"
+CONSTRAINTS = f"{PREFIX}constraints.txt"
+NO_REQUIREMENT = "# Say here where pip gets Matboard, as in: matboard @ git+https://HOST/OWNER/REPOSITORY@COMMIT"
+CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
+DEPLOYS_PAGES = re.compile(r"gh-deploy|gh-pages|deploy-pages")
+ONLY_IF_ASKED = "if: vars.MATBOARD_PAGES == 'true' # Pages has one site, and another workflow here deploys it"
+
+
+def installed_requirement() -> str | None:
+    """How pip would install this very Matboard on another machine, if it came from a public address."""
+    try:
+        origin = json.loads(distribution("matboard").read_text("direct_url.json") or "{}")
+    except PackageNotFoundError:
+        return None
+    if not origin.get("url", "").startswith("https://"):
+        return None
+    vcs = origin.get("vcs_info")
+    return f"matboard @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else f"matboard @ {origin['url']}"
+
+
+def is_ours(path: Path) -> bool:
+    """Whether `init` wrote it, in this release or in an earlier one."""
+    return path.is_file() and bool(re.search(r"(?i)matboard|Starts Publish once a day", _text(path)))
+
+
+def requirements_file(folder: Path) -> str:
+    is_taken = (folder / REQUIREMENTS).exists() and not is_ours(folder / REQUIREMENTS)
+    return OWN_REQUIREMENTS if is_taken and not is_ours(folder / ".github/workflows/check.yml") else REQUIREMENTS
+
+
+def github_files(folder: Path, requirement: str | None, site: str, *, is_guest: bool) -> dict[str, str]:
+    """By path. What an earlier `init` wrote under its first name is not written again."""
+    workflows, requirements = folder / ".github/workflows", requirements_file(folder)
+    others = [path for path in workflows.glob("*.y*ml") if not is_ours(path)]
+    has_pages = any(DEPLOYS_PAGES.search(_text(path)) for path in others)
+    publish = "publish.yml" if is_ours(workflows / "publish.yml") else f"{PREFIX}publish.yml"
+    earlier = {name for name in WORKFLOWS if is_ours(workflows / f"{name}.yml")}
+    if "daily" in earlier and "publish" not in earlier:
+        log.warning(".github/workflows/daily.yml starts publish.yml every night, which is not the board's. Delete it.")
+        earlier.remove("daily")
+
+    files = {requirements: f"{requirement or NO_REQUIREMENT}\n"}
+    for name in (name for name in WORKFLOWS if name not in earlier):
+        text = _text(bundled(f".github/workflows/{name}.yml"))
+        text = text.replace("publish.yml", publish).replace(REQUIREMENTS, requirements)
+        text = re.sub(r"(?m)^name: (.*)", r"name: Matboard \1", text).replace("  group: ", f"  group: {PREFIX}")
+        text = text.replace("path: site\n", f"path: {site}\n")
+        if has_pages:
+            text = re.sub(r"(?m)^(      - id: pages\n)", rf"\1        {ONLY_IF_ASKED}\n", text)
+            text = text.replace("    needs: build\n", f"    needs: build\n    {ONLY_IF_ASKED}\n")
+        files[f".github/workflows/{PREFIX}{name}.yml"] = text
+    if has_pages:
+        log.warning("Another workflow deploys GitHub Pages, so the board's will not. See 'A board of your own'.")
+    if not is_ours(folder / FORM):
+        text = _text(bundled(FORM)).replace("name: Benchmark submission", "name: Leaderboard submission")
+        files[FORM.replace("benchmark_", PREFIX)] = text
+    if not (is_guest or others):  # these two would speak for the whole repository
+        files |= {name: _text(bundled(name)) for name in (".github/CODEOWNERS", ".github/pull_request_template.md")}
+    return files
+
+
+def add_needed_extras(root: Path) -> None:
+    """Have the workflows install the potentials that the board's tasks are scored with."""
+    path = root / requirements_file(root)
+    typed = [
+        task.settings_as(x) for _, task in read_repository(root).tasks() if (x := find_kind(task.kind).settings_type)
+    ]
+    extras = {x.name for settings in typed for x in vars(settings).values() if isinstance(x, PotentialName)}
+    if not extras or not is_ours(path):
+        return
+    before = _text(path)
+    present = re.search(r"(?m)(?:^|(?<=as in: ))matboard(?:\[([\w, -]*)\])?(?= *[@=<>~\n])", before)
+    if not present or extras <= set(re.findall(r"[\w-]+", present[1] or "")):
+        return
+    extras |= set(re.findall(r"[\w-]+", present[1] or ""))
+    lines = [line for line in (CPU_TORCH, f"-c {CONSTRAINTS}") if line not in before]
+    copy_file(bundled("constraints.txt"), path.with_name(CONSTRAINTS))
+    write_text(
+        path,
+        "\n".join(
+            [*lines, f"{before[: present.start()]}matboard[{','.join(sorted(extras))}]{before[present.end() :]}"]
+        ),
+    )
+    log.info("%s now installs the extras %s.", requirements_file(root), ", ".join(sorted(extras)))
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")

@@ -1,0 +1,171 @@
+"""Reading a group's labelled table. Only the columns that are asked for are kept: another may give a label away."""
+
+import json
+import logging
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from builder.starter.request import Request
+from builder.starter.structures import as_cifs
+from scoring import limits
+from scoring.errors import InputError, listed, quoted, raise_problems, suggestion
+from scoring.readers.classes import Classes, missing_classes
+from scoring.readers.crystal_sets import looks_like_crystal
+from scoring.readers.numbers import is_number, plain_numbers
+from scoring.readers.table_parts import parse_headless, table_content
+from scoring.readers.tables import MissingColumns, Table, parse_table
+
+log = logging.getLogger(__name__)
+Columns = dict[str, list[str]]
+# The columns that a task knows, and the headings that are taken for them when no flag names one.
+USUAL = {
+    "id": ("id", "material_id"),
+    "formula": ("formula", "composition", "pretty_formula", "formula_pretty"),
+    "cif": ("cif", "structure"),
+}
+SUMMARIES = {"total", "sum", "mean", "average"}
+DROP = "--drop-missing leaves such rows out of this task."
+
+
+@dataclass(frozen=True)
+class Labelled:
+    table: Table  # with the columns that the split is made by, too
+    columns: Columns  # id, any formula and cif, and the groups
+    labels: Columns  # with an empty cell in a row that is left out
+    id_heading: str | None  # the table's own
+
+
+def read_labelled(request: Request) -> Labelled:
+    table = _read_table(request)
+    headings = _known_headings(table, request)
+    columns = {"id": _new_ids(len(table), is_secret=bool(request.secret))}
+    columns |= {key: list(table[heading]) for key, heading in headings.items()}
+    raise_problems([*_misused_columns(table, headings, request), *_faulty_rows(table, columns)])
+    if "formula" in columns:
+        columns["formula"] = list(map(_formula, columns["formula"]))
+    if "cif" in columns:
+        columns["cif"], formulas = as_cifs(table, headings["cif"], request.table.parent, rewrite=bool(request.secret))
+        columns.setdefault("formula", formulas)
+    columns |= {key: list(table[key]) for key in request.breakdown}
+
+    problems: list[str] = []
+    labels = {key: _numbers(table, key, request, problems) for key in request.target}
+    labels |= {key: _classes(table, key, request, problems) for key in request.classes}
+    for key in (*request.breakdown, *request.classes):
+        if len(set(table[key])) > limits.GROUPS:
+            problems.append(
+                f"{table.name}: {key} has more than {limits.GROUPS} different values. Name a coarser column."
+            )
+    raise_problems(problems)
+    return Labelled(table, columns, labels, headings.get("id"))
+
+
+def _read_table(request: Request) -> Table:
+    name, content = request.table.name, table_content(request.table, request.sheet)
+    named = [request.id_column, request.formula_column, request.structure_column, request.split_column]
+    named += [request.keep_together] if request.keep_together != "composition" else []
+    named += [rule.partition("=")[0] for rule in request.hold_out if "=" in rule]
+    wanted = list(dict.fromkeys([*request.labels, *request.breakdown, *filter(None, named)]))
+    if request.headings:
+        if unknown := [key for key in wanted if key not in request.headings]:
+            raise InputError(f"--headings lacks {quoted(unknown[0])}. {suggestion(unknown[0], request.headings)}")
+        return parse_headless(content, name, request.headings)
+    given = zip(USUAL.values(), named, strict=False)
+    usual = [heading for headings, own in given if not own for heading in headings if heading not in wanted]
+    try:
+        return parse_table(content, name, wanted, usual)
+    except MissingColumns as error:
+        raise InputError(f"{error} If it has no header, name its columns with --headings.") from error
+
+
+def _known_headings(table: Table, request: Request) -> dict[str, str]:
+    """The table's own heading for each of id, formula and cif that it has."""
+
+    def is_usual(heading: str, key: str) -> bool:
+        if heading.lower() == "structure":  # which may as well hold words such as rocksalt
+            return key == "cif" and any(map(looks_like_crystal, table[heading][:100]))
+        return heading.lower() in USUAL[key]
+
+    headings = {}
+    for key, given in zip(USUAL, (request.id_column, request.formula_column, request.structure_column), strict=True):
+        if heading := given or next((heading for heading in table.columns if is_usual(heading, key)), None):
+            headings[key] = heading
+    return headings
+
+
+def _new_ids(count: int, *, is_secret: bool) -> list[str]:
+    """A row's number tells of its label wherever a table is sorted, or grew as its authors learned."""
+    if not is_secret:
+        return [str(number + 1) for number in range(count)]
+    return [f"m{number}" for number in secrets.SystemRandom().sample(range(10 * count, 100 * count), count)]
+
+
+def _misused_columns(table: Table, headings: dict[str, str], request: Request) -> list[str]:
+    own = [*request.breakdown, *request.labels]
+    taken = [key for key in own if key.lower() in (*headings, "id", "fold", "salt", "line") or own.count(key) > 1]
+    # By their cells, since one column answers to several spellings of its heading.
+    shown = [table[heading] for heading in (*headings.values(), *request.breakdown)]
+    taken += [key for key in request.labels if table[key] in shown]
+    return [
+        f"{table.name}: the column {quoted(key)} has another use already. Rename it, or leave it out."
+        for key in taken[:1]
+    ]
+
+
+def _faulty_rows(table: Table, columns: Columns) -> list[str]:
+    problems = [] if len(table) else [f"{table.name} has no rows. Add them."]
+    if repeated := [key or "(empty)" for key, count in Counter(columns["id"]).items() if count > 1 or not key]:
+        problems.append(f"{table.name}: the ids {listed(repeated)} are repeated or empty. Name another --id-column.")
+    for row, names in enumerate(zip(columns["id"], columns.get("formula", columns["id"]), strict=True)):
+        if SUMMARIES & {name.lower().rstrip(":") for name in names}:
+            problems.append(f"{table.at(row)} looks like a summary of the other rows. Remove it.")
+    return problems
+
+
+def _formula(cell: str) -> str:
+    """matminer saves a composition as a mapping."""
+    if cell.startswith("{"):
+        with suppress(ValueError, TypeError):
+            return "".join(f"{key}{x:.10g}" for key, x in json.loads(cell).items() if not key.startswith("@"))
+    return cell
+
+
+def _numbers(table: Table, key: str, request: Request, problems: list[str]) -> list[str]:
+    cells = table[key]
+    is_plain = plain_numbers(cells) is not None
+    rows = range(len(cells)) if is_plain else [row for row, cell in enumerate(cells) if is_number(cell)]
+    _check_missing(table, key, rows, "is not a number", request, problems)
+    kept = table if is_plain else table.select(rows)
+    values = dict(zip(rows, kept.numbers(key, problems).tolist(), strict=True))
+    return [repr(values[row]) if row in values else "" for row in range(len(cells))]
+
+
+def _classes(table: Table, key: str, request: Request, problems: list[str]) -> list[str]:
+    missing = missing_classes(table[key])
+    cells = ["" if cell in missing else cell for cell in table[key]]
+    _check_missing(table, key, [row for row, cell in enumerate(cells) if cell], "is no class", request, problems)
+    spellings = defaultdict(list)
+    for name in Classes.of(filter(None, cells)).names:
+        spellings[name.casefold()].append(name)
+    for alike in (names for names in spellings.values() if len(names) > 1):
+        counts = listed(f"{name!r} ({cells.count(name):,})" for name in alike)
+        log.warning("%s has classes that differ in case alone: %s. If they are one, spell them alike.", key, counts)
+    return cells
+
+
+def _check_missing(
+    table: Table, key: str, kept: Sequence[int], fault: str, request: Request, problems: list[str]
+) -> None:
+    if not (lacking := sorted(set(range(len(table))).difference(kept))):
+        return
+    cells = table[key]
+    if request.drop_missing and kept:
+        examples = listed(dict.fromkeys(quoted(cells[row]) for row in lacking), most=5)
+        log.warning("%s: %d rows are left out. They have: %s.", key, len(lacking), examples)
+        return
+    for row in lacking[:5]:
+        problems.append(f"{table.at(row)}: {key} {f'{quoted(cells[row])} {fault}' if cells[row] else 'is empty'}.")
+    problems.append(f"{len(lacking):,} rows have no usable {key}. Correct them." + (f" Or {DROP}" if kept else ""))

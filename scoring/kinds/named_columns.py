@@ -1,0 +1,114 @@
+"""Predictions as other programs write them, under headings of their own, and often beside the labels."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from scoring.data.dataset import Dataset, Split
+from scoring.errors import InputError, UsageError, listed, quoted
+from scoring.protocols.model import Task
+from scoring.readers.classes import Classes
+from scoring.readers.formulas import formula_key
+from scoring.readers.ids import known_spelling, match_ids
+from scoring.readers.numbers import is_number
+from scoring.readers.table_parts import parse_headless
+from scoring.readers.tables import Table, format_table, parse_table
+
+ROUNDING = 5e-4  # of the labels' spread: a program may print them with few digits
+
+
+def picked(task: Task, data: Dataset, content: bytes, name: str, columns: Sequence[str]) -> str:
+    """The table that scoring reads. `columns` are headings, or numbers from 1: the ids, then the predictions."""
+    if len(columns) != 1 + len(task.labels) or len(set(columns)) < len(columns):
+        raise UsageError(f"--columns takes the column of the ids, and then one for each of: {listed(task.labels)}.")
+    test = data.split(task.test_split)
+    if all(column.isdecimal() for column in columns):
+        table = parse_headless(content, name)
+        if beyond := [column for column in columns if column not in table.columns]:
+            raise InputError(f"{name} has {len(table.columns)} columns, and no column {beyond[0]}. Count from 1.")
+        table = _below_header(table, columns[0], test)
+    else:
+        table = parse_table(content, name, columns)
+    problems: list[str] = []
+    rows = match_ids(_ids(table[columns[0]], test, name), test.ids, name, table.at, problems)
+    if problems:
+        raise InputError(*problems)
+    table, scored = table.select(rows), {"id": list(test.ids)}
+    for key, column in zip(task.labels, columns[1:], strict=True):
+        labels = test.labels[key]
+        if not task.is_secret and _are_labels(table, column, labels):
+            raise InputError(f"{name}: the column {quoted(column)} holds the labels. Name that of the predictions.")
+        if labels.dtype.kind == "f":
+            scored[f"pred_{key}"] = list(map(repr, table.numbers(column, allow_missing=True).tolist()))
+        else:
+            are_classes = (Classes.of(labels).numbers(table[column]) >= 0).all()
+            is_probability = not are_classes and all(map(is_number, table[column]))
+            scored[f"{'prob' if is_probability else 'pred'}_{key}"] = list(table[column])
+    return format_table(scored)
+
+
+def suggested_columns(task: Task, data: Dataset, content: bytes, name: str) -> str:
+    """A sentence on the columns that could hold the ids and the predictions, if any could."""
+    with suppress(InputError):
+        whole, test = parse_headless(content, name), data.split(task.test_split)
+        for ids in whole.columns:
+            table = _below_header(whole, ids, test)
+            with suppress(InputError):
+                problems: list[str] = []
+                rows = match_ids(_ids(table[ids], test, name), test.ids, name, table.at, problems)
+                if not problems:
+                    header = whole.select([len(whole) - len(table) - 1]) if len(whole) > len(table) else None
+                    return _suggestion(task, test, table.select(rows), ids, header)
+    return "If it has them under other headings, name those with --columns ID PREDICTION."
+
+
+def _suggestion(task: Task, test: Split, table: Table, ids: str, header: Table | None) -> str:
+    def named(column: str) -> str:
+        return header[column][0] or column if header else column
+
+    def could_predict(column: str) -> bool:
+        cells, labels = table[column], list(test.labels.values())
+        fits = all(map(is_number, cells)) or any(x.dtype.kind != "f" and set(cells) <= set(x) for x in labels)
+        counts_rows = sorted(cells) == sorted(map(str, range(len(cells))))
+        return fits and not counts_rows and not any(_are_labels(table, column, x) for x in labels)
+
+    others = [column for column in table.columns if column != ids and could_predict(column)]
+    likely = [column for column in others if "pred" in named(column).lower()] or others
+    words = [named(column) for column in (ids, *likely)]
+    words = [ids, *likely] if any(word.isdecimal() for word in words) else words
+    if len(likely) == len(task.labels):
+        return f"If these are the ids and the predictions, add: --columns {shlex.join(words)}"
+    could = f" It could be {listed(words[1:])}." if likely else " No column but the labels could be."
+    return f"Add --columns {shlex.quote(words[0])} PREDICTION.{could}"
+
+
+def _below_header(table: Table, column: str, test: Split) -> Table:
+    """From the first row that names a test item."""
+    known = {*test.ids, *map(formula_key, test.formulas or ())}
+    names = (known_spelling(cell, known) in known or formula_key(cell) in known for cell in table[column][:100])
+    start = next((row for row, is_known in enumerate(names) if is_known), 0)
+    return table.select(range(start, len(table))) if start else table
+
+
+def _ids(cells: Sequence[str], test: Split, name: str) -> list[str]:
+    """Some programs know an item by its formula alone."""
+    known = set(test.ids)
+    if not test.formulas or any(known_spelling(cell, known) in known for cell in cells):
+        return list(cells)
+    keys = list(map(formula_key, test.formulas))
+    by_formula = dict(zip(keys, test.ids, strict=True))
+    if len(by_formula) < len(keys) and any(formula_key(cell) in by_formula for cell in cells):
+        shared = Counter(keys).most_common(1)[0][0]
+        raise InputError(f"{name} names its items by formula, and several test items are {shared}. Add their ids.")
+    return [by_formula.get(formula_key(cell), cell) for cell in cells]
+
+
+def _are_labels(table: Table, column: str, labels: np.ndarray) -> bool:
+    if labels.dtype.kind != "f":
+        classes = Classes.of(labels)
+        return bool((classes.numbers(table[column]) == classes.numbers(labels)).all())
+    values = table.numbers(column, [], allow_missing=True)
+    return bool((np.abs(values - labels) <= np.maximum(ROUNDING * np.ptp(labels), 1e-6 * np.abs(labels))).all())
