@@ -1,4 +1,4 @@
-"""Building this repository's site beside MkDocs alone, and `serve` after an edit: `python benchmarks/site_build.py`."""
+"""Building this repository's site beside an earlier release, and `serve` after an edit."""
 
 import json
 import os
@@ -11,26 +11,20 @@ from urllib.request import urlopen
 
 from common import compare, empty_cache, measured, seconds, timed
 
-from builder.site.build import write_tree
-from builder.site.draft import read_draft
-from builder.site.theme import write_files
 from scoring.files import bundled
 
-ROUNDS = 5
+ROUNDS, EARLIER = 5, "16e3aad"
 RECORD, PAGE = "records/matbench/coGN.json", "boards/matbench-v0.1/mp_gap/"
 
 
-def build_and_mkdocs(root, scratch):
-    """The median seconds of a build, of MkDocs on the whole pages, and of MkDocs on the frames alone."""
-    write_tree(root, scratch / "whole", fetch=False)
-    write_files(scratch / "frames", read_draft(root, fetch=False).tree(whole=False))
-    commands = {root: "matboard", scratch / "whole": "mkdocs", scratch / "frames": "mkdocs"}
-    times = {folder: [] for folder in commands}
+def builds(*roots):
+    """For each clone, the median seconds of a build with its own code, and its number of rows."""
+    times = {root: [] for root in roots}
     for _ in range(ROUNDS):  # in turns, each into an empty folder
-        for folder, program in commands.items():
-            shutil.rmtree(folder / "site", ignore_errors=True)
-            times[folder].append(measured(sys.executable, "-m", program, "build", folder=folder).seconds)
-    return [statistics.median(own) for own in times.values()]
+        for root in roots:
+            shutil.rmtree(root / "site", ignore_errors=True)
+            times[root].append(measured(sys.executable, "-m", "matboard", "build", folder=root).seconds)
+    return [(statistics.median(times[root]), len(list(root.glob("site/api/*/*/*.json")))) for root in roots]
 
 
 def edits_while_serving(root):
@@ -53,10 +47,12 @@ def edits_while_serving(root):
 
 
 def main(scratch):
-    subprocess.run(["git", "clone", "--quiet", bundled("records").parent, root := scratch / "board"], check=True)
-    build, whole, frames = build_and_mkdocs(root, scratch)
-    compare("The whole build, against MkDocs alone making the same pages", build, whole)
-    compare("The whole build, against the part that MkDocs still does", build, frames)
+    for name, commit in (("board", "HEAD"), ("earlier", EARLIER)):
+        subprocess.run(["git", "clone", "--quiet", bundled("records").parent, scratch / name], check=True)
+        subprocess.run(["git", "checkout", "--quiet", commit], cwd=scratch / name, check=True)
+    (build, rows), (earlier, earlier_rows) = builds(root := scratch / "board", scratch / "earlier")
+    print(f"{rows} rows take {build:.1f} s, and the {earlier_rows} of {EARLIER} take {earlier:.1f} s")
+    compare("The time for 1,000 rows", 1000 * build / rows, 1000 * earlier / earlier_rows)
     print(f"The site is {sum(path.stat().st_size for path in (root / 'site').rglob('*')) / 2**20:.0f} MB")
     board, everything = edits_while_serving(root)
     compare("serve, until the board shows an edit, against a build", board, build)

@@ -1,11 +1,9 @@
 """Checksums, safe paths, and writes that a kill cannot leave half done."""
 
-import ctypes
 import hashlib
 import json
 import os
 import shutil
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -85,21 +83,11 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
     try:
         new.mkdir(parents=True)
         yield new
-        if not _exchanged(new, folder):
-            if folder.exists():
-                folder.rename(old)
-            new.rename(folder)
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
     finally:
         tidy()
-
-
-def _exchanged(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, so that no kill leaves neither. Linux can, and Python has no call for it."""
-    working_directory, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
-    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    return rename is not None and not rename(
-        working_directory, bytes(first), working_directory, bytes(second), exchange
-    )
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,6 +11,8 @@ from pymatgen.core import Lattice, Structure
 
 from builder.boards import load_boards
 from builder.records.repository import read_repository
+from builder.site.draft import read_draft
+from builder.site.theme import write_files
 from builder.verification.inventory import Inventory
 from builder.verification.store import ReceiptStore
 
@@ -63,6 +65,18 @@ def stored_receipt(root, identifier):
 
 def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def site_files(draft):
+    """What a build makes, before the theme: each page as its Markdown."""
+    pages = {page.path: draft.render(page).encode() for page in draft.pages.values()}
+    made = pages | {path: make() for path, make in draft.downloads.items()}
+    return draft.frames() | {f"content/{path}": content for path, content in made.items()}
+
+
+def write_tree(root, tree, *, fetch, at=None):
+    write_files(tree, site_files(draft := read_draft(root, fetch=fetch, at=at)))
+    return draft.site
 
 
 def perovskite(a, b, x, constant=4.0):

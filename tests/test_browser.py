@@ -213,6 +213,45 @@ def test_the_matrix(visit):
     assert counts() == sorted(counts())
     darwin = page.locator('.mb-matrix [data-id="matbench-darwin"]')
     assert darwin.locator("td").all_inner_texts()[:5] == ["0", "4", "", "1†", "1†"]
+    page.get_by_role("button", name="Yield strength of steels").click()
+    assert order(page)[0] == "matbench-TPOT"
+    page.locator(".mb-scroll").first.evaluate(
+        "box => { box.style.height = '400px'; box.scrollIntoView(); box.scrollTop = 9999 }"
+    )
+    expect(page.get_by_role("button", name="Leads or ties")).to_be_in_viewport()
+    page.get_by_label("Find").fill("11")
+    assert order(page) == []
+    expect(visit("real/datasets/perov5/").locator(".mb-matrix thead")).to_contain_text("Inverse design, strict")
+
+
+def test_the_catalogues_spellings(visit):
+    page = visit("real/")
+
+    def found(text):
+        page.get_by_label("Find", exact=True).fill(text)
+        return set(order(page))
+
+    assert (
+        found("band-gap") == found("bandgap") == found("Band gap") >= {"matbench-v0.1/mp_gap", "matbench-v0.1/expt_gap"}
+    )
+    assert found("matbench_mp_gap") == {"matbench-v0.1/mp_gap"}
+    assert found("superconductor") == {"jarvis-v1/supercon_chem_Tc"}
+    assert found("elastic") == found("elasticity") >= {"matbench-v0.1/log_kvrh", "jarvis-v1/dft_3d_chipsff_c11"}
+    assert found("perovskites") >= {f"perov5-v1.1/{TASK}", "matbench-v0.1/perovskites"}
+    assert len(found("Li")) < 3 and found("CO2") == {"jarvis-v1/hmof_max_co2_adsp"} and not found("(c++")
+
+
+def test_typing_takes_no_step_from_history(visit):
+    page = visit(BOARD + "?find=l")
+    page.get_by_label("Find").press("End")
+    page.keyboard.type("ea")
+    page.locator('.mb-ranked [data-key="r2_y"] button').click()
+    page.get_by_label("Find").press("End")
+    page.keyboard.type("ky")
+    for query in ("?sort=r2_y&find=lea", "?find=lea", "?find=l"):
+        page.go_back()
+        assert page.url.endswith(query)
+    expect(page.get_by_label("Find")).to_have_value("l")
 
 
 def test_back_and_forward(visit):
@@ -256,6 +295,9 @@ def test_the_keyboard_at_1100_px(visit):
 def test_filters_by_date_data_size_and_licence(visit):
     page = visit("real/boards/phonondb-kappa-v1/kappa/?data=MPtrj&size=1000000")
     assert {"chgnet-0.3.0", "nequix-mp-1"} <= set(order(page)) and "mace-mp-0" not in order(page)
+    assert "up to 100k" not in page.get_by_label("Parameters").inner_text()
+    for licence in ("MIT", "MIT (code), CC-BY-4.0 (weights)"):
+        assert "nequix-mp-1" in order(visit(f"real/boards/phonondb-kappa-v1/kappa/?licence={licence}"))
     page.get_by_label("Since").select_option("2025")
     assert "chgnet-0.3.0" not in order(page)
     page.get_by_label("Licence").select_option("Apache-2.0")
@@ -324,7 +366,7 @@ def test_method_plots_and_the_cell(visit):
     cell = card.locator(".mb-cell")
     expect(cell.locator(".mb-bond").first).to_be_attached()
     views = [cell.inner_html()]
-    cell.press("ArrowLeft")
+    page.keyboard.press("ArrowLeft")
     views.append(cell.inner_html())
     cell.drag_to(cell, target_position={"x": 5, "y": 5})
     assert len({*views, cell.inner_html()}) == 3 and cell.locator("circle").count() == 8 + 1 + 6
@@ -358,10 +400,32 @@ def test_search_finds_methods(visit, site, query, method):
     assert page.evaluate("window.hacked") is None and page.locator(".md-search-result img").count() == 0
 
 
-def test_search_finds_the_definition_of_a_mark(visit):
+def test_search_finds_marks_flags_and_exact_names(visit):
     page = visit("real/")
-    page.locator(".md-search__input").press_sequentially("test_in_training")
-    expect(page.locator('.md-search-result a[href*="docs/ranks/"]').first).to_be_visible()
+    for query, address in (
+        ("test_in_training", "docs/ranks/"),
+        ("--test-in-training", "docs/contributing/"),
+        ("ALIGNN", "methods/matbench-alignn/"),
+    ):
+        page.locator(".md-search__input").clear()
+        page.locator(".md-search__input").press_sequentially(query)
+        expect(page.locator(f'.md-search-result a[href*="{address}"]').first).to_be_attached()
+    page.keyboard.press("Enter")
+    expect(page.locator(".md-content h1")).to_have_text(re.compile(r"^ALIGNN \("))
+
+
+def test_the_focus_is_never_under_the_header(visit):
+    page = visit("real/all-methods/", height=500)
+    page.locator("tbody th a").nth(40).focus()
+    for _ in range(30):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate("document.activeElement.getBoundingClientRect().top") >= 48
+
+
+def test_four_methods_fit_on_the_smallest_phone(visit):
+    page = visit("real/compare/?board=matbench-v0.1/steels&ids=TPOT,RFLR,CrabNet,Auto-sklearn", width=320)
+    expect(cells := page.locator("[data-metrics] tbody tr:first-child td")).to_have_count(4)
+    assert (box := cells.last.bounding_box())["x"] + box["width"] <= 320
 
 
 def test_name_and_headline_stay_in_view_on_a_phone(visit):

@@ -7,8 +7,7 @@ import subprocess
 import pytest
 
 from builder.site import edition, latex
-from builder.site.build import write_tree
-from tests.boards import HOSTILE, TASK, commit, git, snapshot, write
+from tests.boards import HOSTILE, TASK, commit, git, snapshot, write, write_tree
 
 BOARD = f"toy-v1/{TASK}"
 

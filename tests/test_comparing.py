@@ -9,9 +9,8 @@ import pytest
 from scipy.stats import ttest_rel
 
 import matboard
-from builder.site.build import write_tree
 from tests import test_docs
-from tests.boards import HOSTILE, REPOSITORY, TASK, ToyBoard, snapshot, write, write_csv
+from tests.boards import HOSTILE, REPOSITORY, TASK, ToyBoard, snapshot, write, write_csv, write_tree
 from tests.test_docs import blocks
 
 clone_with = test_docs.clone_with

@@ -15,13 +15,12 @@ from builder.boards import load_boards
 from builder.findings.from_scores import detectable_gain, records
 from builder.findings.registry import finding_subjects
 from builder.records.repository import read_repository
-from builder.site.build import write_tree
 from builder.verification.inventory import Inventory
 from builder.verification.outcomes import read_or_compute
 from builder.verification.store import ReceiptStore
 from scoring.metrics.leaks import LEAK
 from tests import test_pull_requests
-from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, commit, git, write, write_csv
+from tests.boards import FIXTURES, REPOSITORY, TASK, ToyBoard, commit, git, write, write_csv, write_tree
 
 clone = test_pull_requests.clone
 RECEIPT = f"records/_receipts/toy/_toy-v1/_hard_items-{TASK}.json"

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from builder.site.build import write_tree
 from scoring.files import replacing_folder
 from scoring.kinds import fingerprints
 from scoring.kinds.base import Scores, Verdict
 from tests import test_pull_requests
-from tests.boards import TASK, commit, git, write
+from tests.boards import TASK, commit, git, snapshot, write, write_tree
 
 clone = test_pull_requests.clone
 
@@ -160,18 +159,19 @@ def test_what_a_killed_build_left_is_mended(tmp_path):
     ).read_text() == "last"
 
 
-def test_a_build_never_leaves_the_site_missing(toy, cli, monkeypatch):
+def test_a_build_that_fails_between_its_two_renames_leaves_the_last_site(toy, cli, monkeypatch):
     toy.add("a", 0.5)
     cli("build")
-    seen, rename = [], os.rename
+    before, rename = snapshot(toy.root / "site"), os.rename
 
-    def watched(*arguments, **options):  # a kill may come after any rename
-        rename(*arguments, **options)
-        seen.append((toy.root / "site/index.html").exists())
+    def failing(source, target):
+        if os.fspath(source).endswith("new"):
+            raise OSError("The disk is gone")
+        rename(source, target)
 
-    monkeypatch.setattr(os, "rename", watched)
+    monkeypatch.setattr(os, "rename", failing)
     toy.add("b", 0.6)
-    assert cli("build").code == 0 and all(seen) and (toy.root / "site/methods/b").exists()
+    assert cli("build").code == 1 and snapshot(toy.root / "site") == before
 
 
 @pytest.mark.parametrize("writes", range(5))

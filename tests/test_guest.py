@@ -9,8 +9,7 @@ import sys
 import pytest
 import yaml
 
-from builder.site.build import write_tree
-from tests.boards import REPOSITORY, TASK, ToyBoard, commit, git, snapshot, write
+from tests.boards import REPOSITORY, TASK, ToyBoard, commit, git, snapshot, write, write_tree
 from tests.test_docs import blocks
 from tests.test_pull_requests import run_workflow, shell
 from tests.test_site import broken_links

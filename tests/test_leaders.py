@@ -13,11 +13,10 @@ import matboard
 from builder.ranking.intervals import Interval
 from builder.ranking.leaders import Result, Training, rank
 from builder.site import overview
-from builder.site.build import write_tree
 from scoring.protocols.model import Metric
 from scoring.uncertainty import Sample
 from tests import test_kinds, test_pull_requests
-from tests.boards import TASK, ToyBoard, commit, metric, write, write_csv
+from tests.boards import TASK, ToyBoard, commit, metric, write, write_csv, write_tree
 
 clone, plug = test_pull_requests.clone, test_kinds.plug
 ERROR = Metric("error", "Error", "lower", 3, "")

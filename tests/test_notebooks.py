@@ -8,9 +8,8 @@ import pytest
 from pymatgen.core import Structure
 
 import matboard
-from builder.site.build import write_tree
 from scoring.files import sha256
-from tests.boards import TASK, DesignBoard, snapshot, write
+from tests.boards import TASK, DesignBoard, snapshot, write, write_tree
 
 NOISE = np.random.default_rng(0).exponential(size=40)
 

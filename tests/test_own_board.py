@@ -13,9 +13,8 @@ import pandas as pd
 import pytest
 
 import matboard
-from builder.site.build import write_tree
 from scoring.uncertainty import Sample
-from tests.boards import TASK, ToyBoard, commit, git, metric, snapshot, write, write_csv
+from tests.boards import TASK, ToyBoard, commit, git, metric, snapshot, write, write_csv, write_tree
 from tests.test_site import Page, broken_links
 
 SIZE = 1060  # a fifth is 212

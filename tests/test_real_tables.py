@@ -76,7 +76,10 @@ def test_json_tables(new, tmp_path, orient):
     if orient:
         table.to_json(path := tmp_path / "gaps.json.gz", orient=orient)
     assert new(path, "--target", "gap", "--folds", "2").code == 0
-    assert matboard.load("d", "gap").frame().sort_values("gap")[["formula", "gap"]].values.tolist() == table.values.tolist()
+    assert (
+        matboard.load("d", "gap").frame().sort_values("gap")[["formula", "gap"]].values.tolist()
+        == table.values.tolist()
+    )
 
 
 def test_structures_beside_the_table(new):

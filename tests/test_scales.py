@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import matboard
-from builder.site.build import write_tree
 from scoring.protocols.model import Metric
-from tests.boards import FIXTURES, TASK, write_csv
+from tests.boards import FIXTURES, TASK, write_csv, write_tree
 
 MAE = Metric("mae", "MAE", "lower", 4, "")
 SCORES = st.builds(lambda mantissa, exponent: mantissa * 10.0**exponent, st.floats(1, 9.99), st.integers(-12, 20))

@@ -11,16 +11,16 @@ import sys
 import time
 import urllib.request
 from html.parser import HTMLParser
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from xml.etree import ElementTree
 
 import pytest
 
-from builder.site.build import build_site, write_tree
+from builder.site import theme
+from builder.site.build import build_site
 from builder.site.draft import read_draft
 from builder.site.live import LiveSite
-from tests.boards import HOSTILE, REPOSITORY, TASK, DesignBoard, perovskite, snapshot, write
+from tests.boards import HOSTILE, REPOSITORY, TASK, DesignBoard, perovskite, site_files, snapshot, write, write_tree
 
 
 class Page(HTMLParser):
@@ -81,6 +81,17 @@ def test_the_real_pages_say_what_is_so(real_site):
     for page in ("methods/snap_mlearn", "methods/site-boosting", "methods/random-order"):
         assert "Generated" not in text_of(real_site, page) and "heat_all" not in text_of(real_site, page)
     assert "test in training" in text_of(real_site, "all-methods")
+    assert (
+        "0 of"
+        not in re.search(r'(?s)data-id="matbench-coGN".*?</tbody>', (real_site / "all-methods/index.html").read_text())[
+            0
+        ]
+    )
+    assert "matboard verify matbench/coGN" in text_of(real_site, "methods/matbench-coGN")
+    assert "../../methods/jarvis-alignn_model/" in Page(real_site / "methods/matbench-alignn/index.html").links
+    assert "Best held-out method" in text_of(real_site, "boards/mlearn-v1/potential")
+    assert "225 (Fm-3m)" in text_of(real_site, "boards/phonondb-kappa-v1/kappa")
+    assert "eV/atom, and the threshold is" in text_of(real_site, "methods/meidnet-2k")
     row = next(csv.DictReader(io.StringIO((real_site / "api/thermal-dielectric-v1/novel.csv").read_text())))
     assert (row["advisory"], row["protocol"]) == ("hypervolume best_single", "thermal-dielectric-v1")
 
@@ -99,13 +110,14 @@ def test_a_page_is_light(real_site, path):
     assert size < 250_000
 
 
-def test_the_tree_also_builds_with_zensical(tmp_path):
+def test_zensical_can_take_the_place_of_mkdocs(tmp_path, monkeypatch):
+    monkeypatch.setattr(theme, "COMMAND", ("zensical", "build"))
     for folder in ("protocols", "records", "docs"):  # every kind of page, without the hundreds of like ones
         shutil.copytree(
             REPOSITORY / folder, tmp_path / "root" / folder, ignore=shutil.ignore_patterns("jarvis", "matbench")
         )
-    write_tree(tmp_path / "root", tmp_path, fetch=False)
-    subprocess.run([sys.executable, "-m", "zensical", "build"], cwd=tmp_path, check=True, capture_output=True)
+    build_site(tmp_path / "root", tmp_path / "site", fetch=False)
+    assert "zensical" in (tmp_path / "site/index.html").read_text()
     assert list(broken_links(tmp_path / "site")) == []
     assert "Site-aware gradient boosting" in Page(tmp_path / f"site/boards/perov5-v1.1/{TASK}/index.html").text
 
@@ -199,21 +211,36 @@ def test_serve_outlives_a_typo_and_shows_a_new_record(toy):
             process.terminate()
 
 
-OTHER_FILES = re.compile("sitemap|search_index|matboard-site")  # dates, headings inside the views, and the marker
+def test_a_site_with_its_addresses(toy, tmp_path, cli, monkeypatch):
+    cli("init", root := tmp_path / "ours")
+    write(root / "docs/mine.md", "[The data](../api/index.json)")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "lab/board")
+    monkeypatch.setenv("MATBOARD_SITE_URL", "https://example.org/board")
+    build_site(root, site := root / "site", fetch=False)
+    assert "../../api/index.json" in Page(site / "docs/mine/index.html").links
+    guide = next(link for link in Page(site / "index.html").links if "contributing" in link)
+    links = [link for link in Page(site / guide / "index.html").links if link.startswith("https://github.com/lab/")]
+    (form,) = (link.partition("issues/new?template=")[2] for link in links if "issues" in link)
+    assert "https://github.com/lab/board" in links and (root / ".github/ISSUE_TEMPLATE" / form).exists()
+    assert f"https://example.org/board/boards/demo-v1/{TASK}/" in (site / f"api/demo-v1/{TASK}.bib").read_text()
 
 
-def test_a_build_has_the_pages_that_mkdocs_alone_makes(toy, tmp_path):
-    toy.add("a", 0.5, method={"description": HOSTILE})
-    toy.add("b", 0.7, 0.8)
-    write(toy.root / "docs/mine.md", "[The data](../api/index.json)")
-    build_site(toy.root, tmp_path / "built", fetch=False)
-    write_tree(toy.root, tmp_path / "tree", fetch=False)
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--quiet"], cwd=tmp_path / "tree", check=True)
-    built, alone = (
-        {path: content for path, content in snapshot(tmp_path / name).items() if not OTHER_FILES.search(str(path))}
-        for name in ("built", "tree/site")
-    )
-    assert built == alone and b'href="../../api/index.json"' in built[Path("docs/mine/index.html")]
+def test_what_is_counted_and_ordered_on_a_methods_page(toy, tmp_path):
+    for split in ("train", "test"):
+        header, *lines = (path := toy.root / f"data/toy/{split}.csv").read_text().splitlines()
+        write(path, "\n".join([f"{header},T", *(f"{x},{(1000, 300, 77)[i % 3]}" for i, x in enumerate(lines))]))
+    toy.task.update(name="Gap (eV)", settings={"groups": ["T"]})
+    toy.save()
+    toy.add("a", 0.5)
+    toy.add("again", 0.7, method={"id": "a"})
+    toy.add("gone", 0.1, claims={"mae_y": 0.1})
+    shutil.rmtree(toy.root / "records/toy/gone")
+    assert toy.rows()["gone"].state == "invalid" and not toy.board().challengers
+    write_tree(toy.root, tmp_path, fetch=False)
+    methods, page = (Page(tmp_path / f"content/{x}/index.md").text for x in ("all-methods", "methods/a"))
+    assert "1 of 1" in methods and "Gap (eV), again:" in methods
+    assert re.findall(r"(?m)^(77|300|1000)0\.5", page) == ["77", "300", "1000"]
+    assert "Gap (eV)" in (tmp_path / f"content/badges/toy-v1/{TASK}/a.svg").read_text()
 
 
 def test_a_live_site_follows_each_edit_as_a_build_would(toy, tmp_path, cli, monkeypatch):
@@ -222,7 +249,7 @@ def test_a_live_site_follows_each_edit_as_a_build_would(toy, tmp_path, cli, monk
     toy.add("a", 0.5)
     toy.add("b", 0.7)
     toy.add("c", results={"other": {"mae_y": 1.0}})
-    monkeypatch.setattr(LiveSite, "_build_frames", lambda *_: None)  # the test above runs MkDocs
+    monkeypatch.setattr(LiveSite, "_build_frames", lambda *_: None)  # the test of `serve` runs MkDocs
     live = LiveSite(toy.root, tmp_path / "frames")
     edits = [
         lambda: toy.add("a", 0.5, method={"name": "Renamed"}),
@@ -235,10 +262,10 @@ def test_a_live_site_follows_each_edit_as_a_build_would(toy, tmp_path, cli, monk
         lambda: write(toy.root / "records/_withheld.yaml", "toy/c: A leak."),
     ]
     for edit in edits:
-        before, shown = snapshot(toy.root), live.draft.tree(whole=True)
+        before, shown = snapshot(toy.root), site_files(live.draft)
         edit()
         live.update({path.as_posix() for path, _ in before.items() ^ snapshot(toy.root).items()})
-        assert shown != live.draft.tree(whole=True) == read_draft(toy.root, fetch=False).tree(whole=True)
+        assert shown != site_files(live.draft) == site_files(read_draft(toy.root, fetch=False))
 
 
 def test_a_pending_row_is_not_read_and_prints_one_line(tmp_path, cli, cache, monkeypatch):

@@ -5,11 +5,12 @@ import zipfile
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring import limits
 from scoring.errors import InputError, raise_problems
+from scoring.readers import tables
 from scoring.readers.ids import match_ids
 from scoring.readers.tables import format_table, read_table
 
@@ -89,7 +90,7 @@ REFUSED = {
     "line 2: value '1_0' is not a number": "id,value\na,1_0\n",
     "line 2: value '1e999' is not finite": "id,value\na,1e999\n",
     "line 4: value '' is empty": 'id,value\n"a\nb",1\nc\n',
-    "column value appears twice": "id,value,Value\na,1,2\n",
+    "column value appears twice": "id,VALUE,Value\na,1,2\n",
     "no column value. Its header seems to be: 'id', 'valeu'": "id,valeu\na,1\n",
     "It is empty": "",
     "pickle": pickle.dumps({}),
@@ -134,3 +135,29 @@ def test_ids_written_as_floats_match_but_are_not_numbers():
 def test_formulas_are_neutralised_and_numbers_are_not():
     cells = ["=1+1", " @x", "+a", "-2+3", "-1.5", -2.5]
     assert format_table({"a": cells}).splitlines()[1:] == ["'=1+1", "' @x", "'+a", "'-2+3", "-1.5", "-2.5"]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["a", "1.5", "", "-2", "x", "y", "#c", " b", "é", "1,5"]), min_size=2, max_size=3),
+        max_size=3,
+    ),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(0, 2),
+)
+def test_the_quick_way_to_cut_a_table_gives_the_same(rows, delimiter, newline, endings):
+    content = (newline.join(map(delimiter.join, [["id", "y"], *rows])) + newline * endings).encode()
+
+    def read():
+        try:
+            table = tables.parse_table(content, "t", ["id", "y"])
+        except InputError as error:
+            return str(error)
+        return list(table.lines), table.columns
+
+    quick = read()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "NARROW", 0)
+        assert read() == quick

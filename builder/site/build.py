@@ -27,7 +27,7 @@ def build_site(root: Path, out: Path, *, fetch: bool, options: Options | None = 
         raise InputError(f"{out} holds something other than a built site. Remove it, or choose another --out.")
     with replacing_folder(out) as new:
         draft = read_draft(root, fetch=fetch, options=options, at=at)
-        with running_mkdocs(draft.tree(whole=False), new, draft.site.date):
+        with running_mkdocs(draft.frames(), new, draft.site.date):
             pages = {path: draft.render(page) for path, page in counted("Pages", draft.pages.items())}
             files = {path: make() for path, make in counted("Downloads", draft.downloads.items())}
         for path, page in pages.items():
@@ -65,13 +65,6 @@ def _files_under(folder: Path) -> set[str]:
         links = [name for name in folders if Path(parent, name).is_symlink()]
         found |= {prefix + name for name in (*files, *links)} if folders or files else {prefix}
     return found - {""}
-
-
-def write_tree(root: Path, tree: Path, *, fetch: bool, at: str | None = None) -> Site:
-    """Write the site as plain files, from which MkDocs or Zensical alone makes the same pages."""
-    draft = read_draft(root, fetch=fetch, at=at)
-    write_files(tree, draft.tree(whole=True))
-    return draft.site
 
 
 def report_unranked(site: Site) -> None:

@@ -64,15 +64,15 @@ class Draft:
     def render(self, page: Page) -> str:
         return page.render(self.site, self.jinja)
 
-    def tree(self, *, whole: bool) -> dict[str, bytes]:
-        """mkdocs.yml and its content/ folder. Unless `whole`, the pages are frames and the downloads are left out."""
+    def frames(self) -> dict[str, bytes]:
+        """What MkDocs gets: mkdocs.yml, and a folder content/ with the manual and the frames of the pages."""
         docs, left_out = manual(self.site, self.docs, self.jinja)
         content = {f"docs/{name}": data for name, data in docs.items()} | self.assets
         for page in self.pages.values():
-            content[page.path] = page.render(self.site, self.jinja, is_frame=not whole).encode()
+            content[page.path] = page.render(self.site, self.jinja, is_frame=True).encode()
         prose = b"".join(data for name, data in docs.items() if name.endswith(".md"))
         for path, make in self.downloads.items():
-            if whole or path.encode() in prose:  # MkDocs corrects a link only if it has the file
+            if path.encode() in prose:  # MkDocs corrects a link only if it has the file
                 content[path] = make()
         config = _completed(self.config | {"nav": pruned(self.config.get("nav", []), left_out)}, self.site)
         files = {f"content/{path}": data for path, data in content.items()}
@@ -144,6 +144,7 @@ def _completed(config: dict[str, Any], site: Site) -> dict[str, Any]:
     ]
     return config | {
         "docs_dir": "content",
+        "site_dir": "site",
         "use_directory_urls": True,
         "nav": nav + config.get("nav", []),
         "copyright": f"{config.get('copyright', '')} {_built_from(site)}".strip(),

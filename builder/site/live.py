@@ -53,7 +53,7 @@ class LiveSite:
         return replace(self.draft, site=site, outputs=read_outputs(boards))
 
     def _build_frames(self, draft: Draft) -> None:
-        if (tree := draft.tree(whole=False)) != self._tree:
+        if (tree := draft.frames()) != self._tree:
             with replacing_folder(self.folder) as new, running_mkdocs(tree, new, draft.site.date):
                 pass
             self._tree = tree

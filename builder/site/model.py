@@ -26,6 +26,18 @@ class MethodPage:
     def rows(self) -> list[Row]:
         return [row for _, rows in self.records for row in rows]
 
+    @property
+    def plain_name(self) -> str:
+        return self.method.name.partition(" (")[0].casefold()
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys(row.entry.protocol.card.name for row in self.rows))
+
+    def shares_board(self, row: Row) -> bool:
+        """Whether another of its records is on that row's board."""
+        return any(other is not row and other.entry.board_key == row.entry.board_key for other in self.rows)
+
 
 @dataclass(frozen=True)
 class Site:
@@ -56,9 +68,16 @@ class Site:
     def boards_of(self, dataset: str) -> list[Board]:
         return [board for board in self.boards if board.protocol.card.id == dataset]
 
-    def leads(self, rows: list[Row]) -> int:
-        """On how many boards these rows lead, or tie with the leader."""
-        return len({row.entry.board_key for row in rows if self.by_key[row.entry.board_key].leads_or_ties(row)})
+    def namesakes(self, page: MethodPage) -> list[MethodPage]:
+        """Other pages with this name. They stay apart, since only their authors could say that they are one method."""
+        return [other for other in self._by_name[page.plain_name] if other is not page]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[MethodPage]]:
+        pages = defaultdict(list)
+        for page in self.methods.values():
+            pages[page.plain_name].append(page)
+        return pages
 
     @cached_property
     def updated(self) -> str:

@@ -9,7 +9,9 @@ from builder.ranking.boards import Board
 from builder.ranking.leaders import Lead
 from builder.ranking.rows import Row
 from builder.ranking.states import State
+from builder.records.model import Method
 from scoring.protocols.model import Metric, Task
+from scoring.readers.ids import natural_order
 
 PROVISIONAL = "provisional"
 ORIGINS = {"field": "the field's boards", "own": "boards with no imported result"}
@@ -98,8 +100,8 @@ class Standing:
     leads: int  # the boards on which it leads, or ties with the leader
 
     @property
-    def first(self) -> Row:
-        return next(iter(self.rows.values()))
+    def method(self) -> Method:
+        return next(iter(self.rows.values())).record.method
 
     @property
     def ranked(self) -> int:
@@ -116,7 +118,7 @@ def matrix(boards: Sequence[Board]) -> list[Standing]:
             if board.leads_or_ties(row):
                 leads[row.record.method.id].add(board.key)
     standings = [Standing(own, len(leads[method])) for method, own in rows.items()]
-    return sorted(standings, key=lambda x: (-x.leads, -x.ranked, x.first.record.method.name.casefold()))
+    return sorted(standings, key=lambda x: (-x.leads, -x.ranked, x.method.name.casefold()))
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Breakdown:
             for part, value in values.items():
                 parts[part].append(value)
         pick = {"higher": max, "lower": min}.get(self.metric.better)
-        return {part: pick(values) if pick else None for part, values in parts.items()}
+        return {part: pick(parts[part]) if pick else None for part in sorted(parts, key=natural_order)}
 
 
 def breakdowns(task: Task, rows: Sequence[Row]) -> Iterator[Breakdown]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -19,6 +19,7 @@ from builder.site.cells import shows_best
 from builder.text import in_heading, in_html, label_as_html, label_as_text
 from scoring.files import bundled
 from scoring.kinds.splits import has_test_split
+from scoring.readers.ids import natural_order
 
 
 class _WebLinksOnly(Treeprocessor):
@@ -71,6 +72,8 @@ def environment(root: Path) -> Environment:
         "percent": percent,
         "thousands": "{:,}".format,
         "brief": wording.brief,
+        "licences": wording.licences,
+        "naturally": partial(sorted, key=natural_order),
     }
     jinja.tests |= {"remote": is_remote, "levelled": wording.has_level, "tested": has_test_split}
     jinja.tests |= {"showing_best": shows_best}

@@ -6,6 +6,7 @@ between <mb-view> and </mb-view> is put in afterwards.
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 
 from scoring.errors import InputError
 
+COMMAND = ("mkdocs", "build", "--quiet")  # a test shows that ("zensical", "build") can take its place
 VIEW = re.compile(r"<mb-view\b[^>]*>.*</mb-view>", re.DOTALL)
 EMPTY_VIEW = re.compile(r"<mb-view\b[^>]*>\s*</mb-view>")
 
@@ -26,14 +28,16 @@ def running_mkdocs(tree: Mapping[str, bytes], out: Path, date: str) -> Iterator[
     # The sitemap's dates would otherwise be those of the build.
     epoch = int(datetime.fromisoformat(date).replace(tzinfo=UTC).timestamp())
     environment = os.environ | {"NO_MKDOCS_2_WARNING": "1", "SOURCE_DATE_EPOCH": str(min(max(epoch, 0), 2**32 - 1))}
-    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", str(out)]
+    command = [sys.executable, "-m", *COMMAND]
     with tempfile.TemporaryDirectory() as scratch:
         write_files(Path(scratch), tree)
         with subprocess.Popen(command, cwd=scratch, env=environment, text=True, stderr=subprocess.PIPE) as process:
             yield
             _, errors = process.communicate()
-    if process.returncode:
-        raise InputError("MkDocs failed. Check mkdocs.yml and docs/.", *errors.strip().splitlines()[-5:])
+        if process.returncode:
+            raise InputError("MkDocs failed. Check mkdocs.yml and docs/.", *errors.strip().splitlines()[-5:])
+        for path in Path(scratch, "site").iterdir():
+            shutil.move(path, out)
 
 
 def with_view(frame: str, page: str) -> str:

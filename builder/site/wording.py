@@ -1,7 +1,10 @@
 """What a board and its rows mean to a visitor, where that takes more than a template should hold."""
 
+import re
 import textwrap
 from urllib.parse import urlsplit
+
+import gemmi
 
 from builder.ranking.rows import Row
 from builder.ranking.states import State
@@ -35,6 +38,17 @@ def interval(row: Row) -> str:
 
 def brief(text: str) -> str:
     return textwrap.shorten(text[:200], 60, placeholder="…")
+
+
+def licences(text: str) -> list[str]:
+    """Each one that a text such as 'MIT (code), CC-BY-4.0 (weights)' names."""
+    return [brief(name.strip()) for name in re.split("[,;]", re.sub(r"\([^()]*\)", "", text[:200])) if name.strip()]
+
+
+def group(title: str, name: str) -> str:
+    """A space group's number gets its symbol."""
+    is_space_group = title.lower().replace("_", " ") == "space group" and name in map(str, range(1, 231))
+    return f"{name} ({gemmi.find_spacegroup_by_number(int(name)).short_name()})" if is_space_group else name
 
 
 def has_level(row: Row) -> bool:

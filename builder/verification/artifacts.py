@@ -9,7 +9,7 @@ from pathlib import Path
 from builder.records.model import Artifact, is_remote
 from builder.verification.remote import fetch_artifact
 from scoring import limits
-from scoring.errors import InputError, UnavailableError, quoted
+from scoring.errors import InputError, quoted
 from scoring.files import inside, sha256
 from scoring.readers.text import is_clutter
 
@@ -17,7 +17,7 @@ from scoring.readers.text import is_clutter
 def local_path(root: Path, artifact: str) -> Path:
     path = inside(root, artifact)
     if not path.exists():
-        raise UnavailableError(f"{quoted(artifact)} is not in the repository. Commit it, or correct the path.")
+        raise InputError(f"{quoted(artifact)} is not in the repository. Commit it, or correct the path.")
     return path
 
 

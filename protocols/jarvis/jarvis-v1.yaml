@@ -86,7 +86,7 @@ protocol:
     kind: property_prediction
     name: Bulk modulus
     summary: Predict the Voigt bulk modulus from the crystal structure. The labels are from JARVIS-DFT.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       value: {name: bulk modulus, unit: GPa}
     structures: [{<<: *dump_2021, label: bulk_modulus_kv}, {<<: *dump_2022, label: bulk_modulus_kv}]
@@ -450,7 +450,7 @@ protocol:
     kind: property_prediction
     name: Shear modulus
     summary: Predict the Voigt shear modulus from the crystal structure. The labels are from JARVIS-DFT.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       value: {name: shear modulus, unit: GPa}
     structures: [{<<: *dump_2021, label: shear_modulus_gv}, {<<: *dump_2022, label: shear_modulus_gv}]
@@ -578,7 +578,7 @@ protocol:
     summary: >-
       Compute the elastic constant C11 of 104 common crystals with an interatomic potential, in the CHIPS-FF
       workflow. The labels are from JARVIS-DFT.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       value: {name: C11}
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]
@@ -594,7 +594,7 @@ protocol:
     summary: >-
       Compute the elastic constant C44 of 104 common crystals with an interatomic potential, in the CHIPS-FF
       workflow. The labels are from JARVIS-DFT.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       value: {name: C44}
     metrics: [mae_value, rmse_value, r2_value, n_evaluated]

@@ -149,7 +149,7 @@ protocol:
     summary: >-
       Predict the base-10 logarithm of the Voigt–Reuss–Hill shear modulus of 10,987 crystals from their structure.
       The labels are from DFT, in the Materials Project.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       log10_G_VRH: {name: log shear modulus, column: log10(G_VRH), unit: log10(GPa)}
     split: all
@@ -175,7 +175,7 @@ protocol:
     summary: >-
       Predict the base-10 logarithm of the Voigt–Reuss–Hill bulk modulus of 10,987 crystals from their structure.
       The labels are from DFT, in the Materials Project.
-    tags: [mechanical]
+    tags: [mechanical, elastic]
     properties:
       log10_K_VRH: {name: log bulk modulus, column: log10(K_VRH), unit: log10(GPa)}
     split: all

@@ -56,7 +56,7 @@ protocol:
   tasks:
     - id: inverse_design
       name: Inverse design, strict
-      tags: [band gap, stability]
+      tags: [band gap, stability, perovskite]
       summary: >-
         Propose 54 cubic perovskites, six for each of three band gaps among oxides, chalcogenides and halides.
         Stable means at most 0.1 eV/atom above the Materials Project hull.

@@ -49,7 +49,7 @@ protocol:
   tasks:
     - id: property_prediction
       name: Property prediction
-      tags: [band gap, stability]
+      tags: [band gap, stability, perovskite]
       summary: Predict the formation enthalpy and the direct band gap of each test material from its structure.
       split: test
       notes: >-
@@ -116,7 +116,7 @@ protocol:
 
     - id: inverse_design
       name: Inverse design
-      tags: [band gap, stability]
+      tags: [band gap, stability, perovskite]
       summary: >-
         Propose 54 cubic perovskites, six for each of three band gaps among oxides, chalcogenides and halides.
         Stable means a formation energy of at most 0.1 eV/atom with MACE-MP-0.
@@ -211,7 +211,7 @@ protocol:
 
     - id: representation
       name: Representation
-      tags: [band gap, stability]
+      tags: [band gap, stability, perovskite]
       summary: Embed structures and properties in one space, so that each structure lies nearest to its own properties.
       split: test
       notes: >-

@@ -1,6 +1,7 @@
 """Telling the person who started a run how far it is. None of this reaches the agent."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from scoring.errors import listed
 
 log = logging.getLogger(__name__)
 QUIET_SECONDS = 60
+CALL_AS_TEXT = re.compile(r'<tool_call>|"name": *"\w+", *"arguments"')
 
 
 class Reporter:
@@ -28,8 +30,8 @@ class Reporter:
         calls = listed(call.function[:40] for call in output.message.tool_calls or ()) or "no tool"
         cut = " Its reply was cut at the limit on its length." if output.stop_reason == "max_tokens" else ""
         self._say(f"Turn {self._turns} called {calls}. Submissions: {submissions}. Tokens: {tokens:,}.{cut}")
-        if not output.message.tool_calls and "<tool_call>" in output.completion and not cut:
-            log.warning("Its reply holds a tool call as text. If that goes on, have the server parse tool calls.")
+        if not output.message.tool_calls and CALL_AS_TEXT.search(output.completion) and not cut:
+            log.warning("Its reply holds a tool call as text, so no tool ran. Check that the server parses such calls.")
 
     @contextmanager
     def watching(self) -> Iterator[None]:

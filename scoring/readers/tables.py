@@ -26,6 +26,8 @@ DELIMITERS = (",", ";", "\t", "|", " ")
 LINES_ABOVE_HEADER = 100
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".csv.zip", ".csv.xz", ".csv.bz2", ".gz", ".zip")
 BLANKS = " \t\n\x0b\x0c\u00a0\u2009\u202f\u3000\u200b\ufeff"
+PLAIN_BYTES = bytes(range(ord("!"), ord("~") + 1)).replace(b"#", b"")  # no blank, and no comment
+NARROW = 8  # columns
 Aliases = Mapping[str, Sequence[str]]
 
 
@@ -167,6 +169,8 @@ def parse_table(
     best = max(found, key=lambda reading: len(reading.places))
     twice = [column for column, indices in best.places.items() if len(indices) > 1]
     raise_problems([f"{name}, line {best.line}: the column {column} appears twice. Keep one." for column in twice])
+    if (table := _cut_at_once(content, name, best)) is not None:
+        return table
     return _collect(name, best, is_header_quoted=content.lstrip(b"\xef\xbb\xbf").startswith(b'"'))
 
 
@@ -206,6 +210,21 @@ def _places(header: list[str], columns: list[str], aliases: Aliases) -> dict[str
                 ] or alike
                 break
     return places
+
+
+def _cut_at_once(content: bytes, name: str, reading: _Reading) -> Table | None:
+    """What `_collect` would give, many times faster, for a narrow table of full rows that have nothing to interpret."""
+    delimiter, width = reading.delimiter, len(reading.header)
+    if reading.line > 1 or delimiter in ("", " ") or width > NARROW or b'"' in content:
+        return None
+    header, _, body = content.replace(b"\r\n", b"\n").removesuffix(b"\n").partition(b"\n")
+    row, count = delimiter.encode() * (width - 1) + b"\n", body.count(b"\n") + 1
+    separators = (body + b"\n").translate(None, PLAIN_BYTES.replace(delimiter.encode(), b""))
+    if b"\r" in header or count > limits.ROWS or separators != row * count or b"\n" + row in b"\n" + body + b"\n":
+        return None
+    cells = body.decode().replace("\n", delimiter).split(delimiter)
+    columns: dict[str, Sequence[str]] = {key: cells[places[0] :: width] for key, places in reading.places.items()}
+    return Table(name, range(2, count + 2), columns, delimiter, reading.header)
 
 
 def _collect(name: str, reading: _Reading, *, is_header_quoted: bool) -> Table:

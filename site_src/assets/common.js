@@ -51,6 +51,8 @@ export function whenVisible(node, action) {
   observer.observe(node);
 }
 
+export const collator = new Intl.Collator("en", { numeric: true });
+
 export const plainLabel = (metric) => metric.label.replace(/<\/?su[bp]>/g, "");
 
 const NOISE = 1e-14;

@@ -1,5 +1,5 @@
 // Two to four methods side by side. The address holds the choice.
-import { api, digitsFor, element, followAddress, formatted, plainLabel, remember, shownDecimals } from "./common.js";
+import { api, collator, digitsFor, element, followAddress, formatted, plainLabel, remember, shownDecimals } from "./common.js";
 
 /** The interval of one score minus another: that of `difference` in builder/ranking/differences.py. */
 export function difference(first, second, headline) {
@@ -76,8 +76,8 @@ function breakdowns(rows, metrics, names) {
     const name = names[column] ?? column;
     const metric = metrics.find((each) => Object.values(parts).some((values) => each.id in values));
     if (!metric) return [];
-    const lines = Object.keys(parts).map((part) => valuesLine(part, metric, all.map((own) => own[column]?.[part]?.[metric.id])));
-    const table = element("table", { className: "mb-table" }, element("thead", {}, headings(name, rows)), element("tbody", {}, ...lines));
+    const lines = Object.keys(parts).sort(collator.compare).map((part) => valuesLine(part, metric, all.map((own) => own[column]?.[part]?.[metric.id])));
+    const table = element("table", { className: "mb-table mb-sides" }, element("thead", {}, headings(name, rows)), element("tbody", {}, ...lines));
     const ariaLabel = `${plainLabel(metric)} by ${name}`;
     return [element("h2", {}, ariaLabel), element("div", { className: "mb-scroll", role: "region", tabIndex: 0, ariaLabel }, table)];
   });

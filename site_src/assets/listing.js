@@ -1,8 +1,8 @@
 // Sorting and filtering the tables of a page. Each row is a tbody, and the address holds the state.
-import { element, followAddress, remember } from "./common.js";
+import { collator, element, followAddress, remember } from "./common.js";
+import { finder, words } from "./find.js";
 
 const FIRST_ROWS = 100; // of a board's table; laying out a thousand takes half a second
-const collator = new Intl.Collator("en", { numeric: true });
 const TESTS = {
   is: (fact, wanted) => fact.split("\n").includes(wanted),
   from: (fact, wanted) => fact !== "" && Number(fact) >= Number(wanted),
@@ -19,8 +19,8 @@ function readTable(table) {
   const headings = [...table.tHead.rows[0].cells];
   const rows = [...table.tBodies].map((body) => {
     const values = [...body.rows[0].cells].map(valueOf);
-    const names = [...body.rows[0].querySelectorAll(":is(th, td:not(.mb-number)) > a:first-child")].map((link) => link.textContent);
-    return { body, values, text: [...names, body.dataset.id, body.dataset.words].join(" ").toLowerCase() };
+    const names = [...body.rows[0].querySelectorAll(":is(th, td:not([data-value])) > a:first-child")].map((link) => link.textContent);
+    return { body, values, text: words([...names, body.dataset.id, body.dataset.words].join(" ")).join(" ") };
   });
   const more = element("button", { type: "button" });
   table.closest(".mb-scroll").after(element("p", { className: "mb-more" }, more));
@@ -54,12 +54,7 @@ function reveal({ table, more }, ids, most) {
   more.textContent = `Show all ${count.toLocaleString("en")} rows`;
 }
 
-function passes({ body, text }, controls, state) {
-  return controls.every(({ name, dataset }) => {
-    if (name === "find") return state.find.toLowerCase().split(/\s+/).every((word) => text.includes(word));
-    return !state[name] || TESTS[dataset.test ?? "is"](body.dataset[name], state[name]);
-  });
-}
+const passes = ({ body }, { name, dataset }, wanted) => !wanted || name === "find" || TESTS[dataset.test ?? "is"](body.dataset[name], wanted);
 
 /** `onChange` is given the ids of the rows that pass the filters, and the state. */
 export function enhance(view, onChange = () => {}) {
@@ -70,11 +65,14 @@ export function enhance(view, onChange = () => {}) {
   const rows = tables.flatMap((table) => table.rows);
   const state = { sort: "", reverse: "" };
   let most = view.dataset.listing === "boards" ? Infinity : FIRST_ROWS;
+  let wasTyping = false; // whether typing made the last step of history, so that one step back undoes a whole word
 
   function filter() {
     const chosen = new FormData(form);
     for (const { name } of controls) state[name] = chosen.get(name) ?? "";
-    const shown = new Set(rows.filter((row) => passes(row, controls, state)).map((row) => row.body.dataset.id));
+    const isFound = finder(state.find);
+    const kept = rows.filter((row) => isFound(row.text) && controls.every((control) => passes(row, control, state[control.name])));
+    const shown = new Set(kept.map((row) => row.body.dataset.id));
     form.querySelector("output").textContent = `${shown.size} of ${rows.length} ${view.dataset.listing ?? "rows"}`;
     tables.forEach((table) => reveal(table, shown, most));
     onChange(shown, state);
@@ -91,8 +89,9 @@ export function enhance(view, onChange = () => {}) {
       resort(heading.dataset.key, state.sort === heading.dataset.key && !state.reverse ? "1" : "");
       filter();
       remember(state);
+      wasTyping = false;
     };
-    heading.append(element("button", { type: "button", onclick }, ...heading.childNodes));
+    heading.prepend(element("button", { type: "button", onclick }, heading.firstElementChild));
   }
   for (const { more } of tables) {
     more.onclick = () => {
@@ -101,17 +100,20 @@ export function enhance(view, onChange = () => {}) {
     };
   }
   form.addEventListener("input", (event) => {
-    const isTyping = event.target.name === "find" && state.find !== ""; // one step back undoes a whole word
+    const isTyping = event.target.name === "find";
     filter();
-    remember(state, { isStep: !isTyping });
+    remember(state, { isStep: !(isTyping && wasTyping) });
+    wasTyping = isTyping;
   });
   form.addEventListener("submit", (event) => event.preventDefault());
   form.hidden = false;
   followAddress((query) => {
+    wasTyping = false;
     for (const control of controls) {
       const wanted = query.get(control.name) ?? "";
       if (control.type === "checkbox") control.checked = wanted === "1";
       else control.value = wanted;
+      if (control.selectedIndex < 0 && rows.some((row) => passes(row, control, wanted))) control.add(new Option(wanted, wanted, false, true));
       if (control.selectedIndex < 0) control.selectedIndex = 0;
       if (wanted) control.parentElement.hidden = false; // a filter that acts must be seen
     }

@@ -4,6 +4,7 @@ const parts = {
   "[data-listing]": "./listing.js",
   "[data-row]": "./result.js",
   "[data-compare]": "./compare.js",
+  ".md-search": "./search.js",
 };
 for (const [selector, path] of Object.entries(parts)) {
   for (const node of document.querySelectorAll(selector)) import(path).then((part) => part.enhance(node));

@@ -24,7 +24,8 @@ export function enhance(card) {
     name.textContent = `${formula.textContent} (${heading.querySelector("small").textContent})`;
     words.textContent = reason.textContent;
     draw(null);
-    viewer.showModal(); // which takes the focus, and gives it back
+    viewer.showModal(); // which gives the focus back when it closes
+    viewer.querySelector(".mb-cell").focus();
     try {
       const [{ verdicts }, elements] = await Promise.all([findings(), fetched("elements.json")]);
       draw(verdicts[formula.closest("table").dataset.run][formula.dataset.cell].cell, elements);

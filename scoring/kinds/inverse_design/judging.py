@@ -50,8 +50,7 @@ def judge(
         # A formula counts at its first row that qualifies, so the order of the rows cannot change the total.
         is_sun = stability.is_stable and is_novel and counted.setdefault(key, candidate.id) == candidate.id
         if not stability.is_stable:
-            measure = "its formation energy" if stability.above_hull is None else "its energy above the hull"
-            reason = f"Not stable: {stability.failure or f'{measure} exceeds the threshold'}."
+            reason = f"Not stable: {stability.failure or _excess(stability, settings.stability_threshold)}."
         elif not is_novel:
             reason = "Not novel: the dataset has this composition."
         else:
@@ -62,6 +61,13 @@ def judge(
         judged.append(Judged(candidate, reason, stability, key not in seen, is_novel, is_sun, hits))
         seen.add(key)
     return judged
+
+
+def _excess(stability: Stability, threshold: float) -> str:
+    name, energy = "formation energy", stability.formation_energy
+    if stability.above_hull is not None:
+        name, energy = "energy above the hull", stability.above_hull
+    return f"its {name} is {energy:.3f} eV/atom, and the threshold is {threshold:g}"
 
 
 def counts(judged: Sequence[Judged], budget: int) -> dict[str, Count]:

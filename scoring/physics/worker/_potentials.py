@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import sys
 from functools import reduce
 from typing import Any
 
@@ -61,10 +60,6 @@ class Mace(Model):
 
 class Chgnet(Model):
     def __init__(self, path: str, model: str, device: str) -> None:
-        from unittest.mock import Mock
-
-        # chgnet imports these for work that is never asked of this process, and they take half of its loading time.
-        sys.modules.update(dict.fromkeys(("chgnet.utils.vasp_utils", "pymatgen.analysis.eos"), Mock()))
         from chgnet.model import CHGNet, CHGNetCalculator
 
         network = CHGNet.load(model_name=model, use_device=device, verbose=False) if model else CHGNet.from_file(path)
