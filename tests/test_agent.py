@@ -98,6 +98,15 @@ def test_the_token_budget_ends_a_run_cleanly_and_another_harness_is_marked(root)
     assert "not made with the harness" in score(root, "known_in_mp").warnings[0]
 
 
+def test_a_faulty_call_is_told_what_to_do(root):
+    as_text = call(None, text='{\n "name": "submit",\n "arguments": {"material_id": "mp-149"}}')
+    looks = [call("materials_project", query=query) for query in ("mp-1063", "Be-C-Mg", " MP-1265")]
+    run(root, "known_in_mp", *looks, as_text, call(None), call(None, 2_000_000))
+    unknown, empty, found, *replies = (message for message in transcript(root)[2:] if message.role != "assistant")
+    assert "Ask for a chemical system" in unknown.error.message and "no entry" in json.loads(empty.text)["note"]
+    assert "data_MgO" in found.text and "no tool ran" in replies[0].text and replies[1].text.startswith("Go on")
+
+
 def test_an_open_network_is_recorded_and_shown(root):
     ledger = run(root, "known_in_mp", call("submit", 2_000_000, material_id="mp-149"), network=True)
     assert '"network": "open"' in ledger.path.read_text()

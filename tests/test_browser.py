@@ -140,8 +140,8 @@ def test_filters_live_in_the_address(visit):
     page.get_by_label("Held-out only").check()
     assert order(page) == ["model", "plain", "told", "wrong"]
     page.locator("select[name=type]").select_option("model")
-    page.get_by_label("Find").fill("O")
-    assert order(page) == ["model", "told", "wrong"]
+    page.get_by_label("Find").fill("Mo")
+    assert order(page) == ["model"]
     page.locator("select[name=level]").select_option("ml_filtered")
     shared = visit(page.url)
     assert order(shared) == ["model"] and shared.get_by_label("All metrics").is_checked()
@@ -454,7 +454,7 @@ def test_the_periodic_table_ranks_on_an_element_and_its_link_can_be_shared(visit
     shared = visit(page.url)
     expect(shared.locator("[data-elements] [role=status]")).to_contain_text("1,090 test items contain O.")
     expect(shared.locator("[data-part] tr", has_text="AMMExpress")).to_contain_text("0.5517")
-    shared.get_by_role("button", name="Tm", exact=True).click()
+    shared.locator(".mb-periodic button:enabled:not(.mb-has-ranks)").first.click()
     expect(shared.locator("[data-elements] [role=status]")).to_contain_text("too few")
     expect(shared.locator("[data-part]")).to_be_hidden()
     shared.go_back()

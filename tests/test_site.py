@@ -79,7 +79,8 @@ def test_the_real_pages_say_what_is_so(real_site):
     assert "MAE by crystal system" in text_of(real_site, "boards/matbench-v0.1/mp_gap")
     assert "This is provisional: MODNet" in text_of(real_site, "boards/matbench-v0.1/glass")
     for page in ("methods/snap_mlearn", "methods/site-boosting", "methods/random-order"):
-        assert "Generated" not in text_of(real_site, page) and "heat_all" not in text_of(real_site, page)
+        assert not re.search("Generated(?! crystals)", text_of(real_site, page))
+        assert "heat_all" not in text_of(real_site, page)
     assert "test in training" in text_of(real_site, "all-methods")
     assert (
         "0 of"

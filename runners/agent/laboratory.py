@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
+from ase.data import chemical_symbols
+
 from scoring.data.dataset import Dataset
 from scoring.data.download import is_offline
-from scoring.errors import InputError, missing_extra
+from scoring.errors import InputError, missing_extra, quoted
 from scoring.kinds.pareto_discovery.novelty import novelty_index
 from scoring.kinds.pareto_discovery.reference import reference_table
 from scoring.kinds.pareto_discovery.settings import prescreen_settings
@@ -36,10 +38,14 @@ class Laboratory:
 
     def materials_project(self, query: str) -> str:
         """No value of the reference table is ever shown."""
-        if (query := query.strip()) in self._entries:
-            return self._entries[query].to(fmt="cif")
-        if not (system := frozenset(re.findall("[A-Z][a-z]?", query))):
-            raise InputError("That is no chemical system, and no id whose structure is at hand.")
+        if (identifier := query.strip().lower()) in self._entries:
+            return self._entries[identifier].to(fmt="cif")
+        system = frozenset(re.findall("[A-Z][a-z]?", query))
+        if not system or not system <= set(chemical_symbols):
+            raise InputError(
+                f"{quoted(query)} is no chemical system, and not the id of one of the {len(self._entries)} entries of "
+                "the reference table. Ask for a chemical system, such as Mg-O, to get the ids that it has."
+            )
         with_values = {
             key: s.reduced_formula for key, s in self._entries.items() if s.composition.chemical_system_set == system
         }
@@ -47,9 +53,9 @@ class Laboratory:
             entries = _online(key, "-".join(sorted(system)))
         else:
             entries = novelty_index(self._data, self._task).space_groups(system)
-        return json.dumps(
-            {"space_groups": dict(list(entries.items())[: self._most]), "in_reference_table": with_values}
-        )
+        answer = {"space_groups": dict(list(entries.items())[: self._most]), "in_reference_table": with_values}
+        note = {} if with_values else {"note": "The reference table has no entry of exactly these elements."}
+        return json.dumps(answer | note)
 
     def _relaxed(self, cif: str) -> prescreen.Prescreen:
         crystal = symmetrised(checked_structure(cif, "The CIF"))

@@ -1,7 +1,6 @@
 """Telling the person who started a run how far it is. None of this reaches the agent."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -9,11 +8,11 @@ from contextlib import contextmanager
 
 from inspect_ai.model import ModelOutput
 
+from runners.agent.tools import has_call_as_text
 from scoring.errors import listed
 
 log = logging.getLogger(__name__)
 QUIET_SECONDS = 60
-CALL_AS_TEXT = re.compile(r'<tool_call>|"name": *"\w+", *"arguments"')
 
 
 class Reporter:
@@ -30,7 +29,7 @@ class Reporter:
         calls = listed(call.function[:40] for call in output.message.tool_calls or ()) or "no tool"
         cut = " Its reply was cut at the limit on its length." if output.stop_reason == "max_tokens" else ""
         self._say(f"Turn {self._turns} called {calls}. Submissions: {submissions}. Tokens: {tokens:,}.{cut}")
-        if not output.message.tool_calls and CALL_AS_TEXT.search(output.completion) and not cut:
+        if has_call_as_text(output) and not cut:
             log.warning("Its reply holds a tool call as text, so no tool ran. Check that the server parses such calls.")
 
     @contextmanager

@@ -22,7 +22,7 @@ from runners.agent.ledger import Ledger
 from runners.agent.models import ModelOptions
 from runners.agent.progress import Reporter
 from runners.agent.sandboxes import Sandbox
-from runners.agent.tools import make_tools
+from runners.agent.tools import NO_TOOL_RAN, has_call_as_text, make_tools
 from scoring.data.dataset import Dataset
 from scoring.errors import InputError, MatboardError, UnavailableError, listed
 from scoring.kinds.base import Options
@@ -69,9 +69,8 @@ def run_agent(
     async def on_continue(state: AgentState) -> bool | str:
         ledger.tokens = int(sample_limits().token.usage)
         reporter.turn(state.output, ledger.tokens, len(ledger.progress.areas))
-        return ledger.progress.admits(ledger.tokens) and (
-            bool(state.output.message.tool_calls) or configuration.messages["nudge"]
-        )
+        reply = NO_TOOL_RAN if has_call_as_text(state.output) else configuration.messages["nudge"]
+        return ledger.progress.admits(ledger.tokens) and (bool(state.output.message.tool_calls) or reply)
 
     try:
         with _blaming_inspect(model), reporter.watching():

@@ -1,11 +1,13 @@
 """The agent's tools, as Inspect takes them. Their names and descriptions are those of harness.yaml."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import anyio
+from inspect_ai.model import ModelOutput
 from inspect_ai.tool import ToolDef, ToolError
 from inspect_ai.util import sandbox
 
@@ -15,6 +17,14 @@ from runners.agent.ledger import Ledger
 from scoring import limits
 from scoring.errors import InputError
 from scoring.readers.documents import parse_json_object
+
+CALL_AS_TEXT = re.compile(r'<tool_call>|"name":\s*"\w+",\s*"arguments"')
+NO_TOOL_RAN = "Your reply has a tool call as plain text, so no tool ran. Call it in the format that you were given."
+
+
+def has_call_as_text(output: ModelOutput) -> bool:
+    """Small models drop the marks around a call, and then make up its answer."""
+    return not output.message.tool_calls and bool(CALL_AS_TEXT.search(output.completion))
 
 
 def make_tools(
