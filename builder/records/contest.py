@@ -48,7 +48,7 @@ class Submission:
 
 def merged_submissions(root: Path, protocol: Protocol, tip: str) -> list[Submission]:
     """The oldest first. Without git there are none."""
-    submissions = []
+    submissions: list[Submission] = []
     with suppress(InputError):
         folder = f"records/{protocol.card.id}"
         log = git(root, "log", "--first-parent", "--reverse", "--format=%H %P%x09%s", tip, "--", folder)

@@ -15,6 +15,7 @@ from scoring.protocols.model import Protocol, Task
 from scoring.readers.documents import documents_under, read_document
 from scoring.readers.schemas import schema_problems
 
+DEMO = "demo"  # the dataset that a new board starts with
 WITHHELD = "records/_withheld.yaml"
 WITHHELD_SCHEMA = {
     "additionalProperties": {"type": "string", "pattern": r"\S", "description": "a reason to show on the row"}

@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment
 
+from builder.records.repository import DEMO
 from builder.site.model import Site
-from builder.starter.template import DEMO
 from scoring.files import bundled
 
 # The last line of a page that is not for every site. It names datasets and task kinds, or nothing.

@@ -79,7 +79,7 @@ def github_files(folder: Path, requirement: str | None, site: str, *, is_guest: 
 def add_needed_extras(root: Path) -> None:
     """Have the workflows install the potentials that the board's tasks are scored with."""
     path = root / requirements_file(root)
-    typed = [
+    typed: list[object] = [
         task.settings_as(x) for _, task in read_repository(root).tasks() if (x := find_kind(task.kind).settings_type)
     ]
     extras = {x.name for settings in typed for x in vars(settings).values() if isinstance(x, PotentialName)}

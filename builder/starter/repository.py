@@ -8,12 +8,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from builder.records.repository import read_repository
+from builder.records.repository import DEMO, read_repository
 from builder.site.configuration import OWN, OWN_SITE, USUAL, read_config
 from builder.starter.demo import demo_splits
 from builder.starter.github import REQUIREMENTS, add_needed_extras, github_files, is_ours, requirements_file
 from builder.starter.ignoring import keep_in_git
-from builder.starter.template import DEMO, write_template
+from builder.starter.template import write_template
 from builder.submitting.running import run_method
 from scoring.errors import InputError
 from scoring.files import bundled, copy_file, write_text

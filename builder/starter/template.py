@@ -4,13 +4,12 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from builder.records.repository import read_repository
+from builder.records.repository import DEMO, read_repository
 from builder.records.write import write_json
 from scoring.files import bundled
 from scoring.protocols.model import Protocol
 
 TEMPLATE = "records/_template.json"
-DEMO = "demo"
 
 
 def write_template(root: Path, protocol: Protocol, template: dict | None = None) -> None:

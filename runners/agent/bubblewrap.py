@@ -137,7 +137,8 @@ def _options(confinement: Confinement, folder: Path) -> list[str]:
 
 def _installed(names: Iterable[str]) -> list[Path]:
     """The top-level files and folders of these packages, and of those that they need."""
-    waiting, seen, missing, paths = list(names), set(), [], {}
+    waiting, seen, missing = list(names), set(), []
+    paths: dict[str, Path] = {}
     while waiting:
         if (name := waiting.pop()) in seen:
             continue

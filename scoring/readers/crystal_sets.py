@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -103,7 +103,7 @@ def _entries(content: bytes, name: str, column: str | None) -> Iterable[tuple[st
     return _from_table(content, name, column)
 
 
-def _checked(entries: list[tuple[str, Callable[[], Cell]]], name: str) -> list[Listed]:
+def _checked(entries: Sequence[tuple[str, Callable[[], Cell]]], name: str) -> list[Listed]:
     """Ids that recur are told apart."""
     if not entries:
         raise InputError(f"{name} holds no crystals. {FORMATS}")
