@@ -23,7 +23,7 @@ def supported_level(record: Record, potential_states: Sequence[State], dft: Outc
     claimed = record.validation_level
     fallback = Level()
     if {State.VERIFIED, State.MISMATCH} & set(potential_states):
-        fallback = Level("mlip_validated", "checked", "The candidates were relaxed with the protocol's potential.")
+        fallback = Level("mlip_validated", "checked", "The candidates were judged with the protocol's potential.")
     elif {State.PENDING, State.REPORTED} & set(potential_states):
         fallback = Level("mlip_validated", "claimed", "The protocol's potential has not been run on the candidates.")
 
