@@ -88,6 +88,13 @@ def test_shuffled_candidates_are_the_same_run():
     assert a == b != c
 
 
+def test_runs_that_found_nothing_are_the_same_only_if_their_files_are(tmp_path):
+    failed = Scores({"m": 0.0}, verdicts=[Verdict("1", "", False, "The CIF cannot be read.")])
+    logs = [write(tmp_path / f"{run}.jsonl", f'{{"tokens": {tokens}}}') for run, tokens in enumerate((45, 45, 69))]
+    a, b, c = (fingerprints.of_run(failed, log) for log in logs)
+    assert a == b != c
+
+
 @pytest.mark.parametrize("name", [".gitignore", "toy/.gitattributes"])
 def test_git_files_among_the_records_are_refused(clone, cli, name):
     write(clone.root / "records" / name, "_receipts\n")

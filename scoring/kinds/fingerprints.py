@@ -29,7 +29,7 @@ def of_run(scores: Scores, path: Path) -> str:
     metrics = {name: None if value is None else f"{value:.4g}" for name, value in scores.metrics.items()}
     if isinstance(scores.uncertainty, Sample) and (columns := _telling_columns(scores.items)):
         return digest([metrics, of_arrays(*columns)])
-    if scores.verdicts:
+    if any(x.counts for x in scores.verdicts):  # runs that found nothing are alike without being copies
         return digest([metrics, sorted((x.formula or x.reason, bool(x.counts)) for x in scores.verdicts)])
     files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
     lines = sorted(line for file in files for line in file.read_bytes().splitlines() if line)
