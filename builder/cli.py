@@ -249,7 +249,8 @@ def _dataset_flags(sub: argparse.ArgumentParser) -> None:
         "--drop-missing", action="store_true", help="leave a row out of each task that it has no label for"
     )
     sub.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
-    sub.add_argument("--headings", nargs="+", metavar="NAME", help="a name for each column of a table with no header")
+    headings = "a name for each column of a table with no header"
+    sub.add_argument("--headings", action="extend", nargs="+", metavar="NAME", help=headings)
     for name, default in (("id", "id, else the row's number"), ("formula", "formula"), ("structure", "cif")):
         sub.add_argument(f"--{name}-column", metavar="COLUMN", help=f"default: {default}")
     sub.add_argument("--split-column", metavar="COLUMN", help="keep the table's own split, or its own folds")

@@ -27,6 +27,8 @@ class _Outputs(Action):
     """Notes the files as `outputs`, and the name that they were given under as `output_name`."""
 
     def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, spelling: str | None = None) -> None:
+        if self.nargs:  # a flag that is given again adds runs
+            values = [*(namespace.outputs or ()), *values]
         namespace.outputs, namespace.output_name = values, self.const
 
 
@@ -48,7 +50,7 @@ def add_kind_flags(parser: ArgumentParser, exclusive_group: Any, *, for_record: 
                 help=text if name == ANY_OUTPUT else "the same, for the tasks whose output is called so",
             )
     columns = "those of the ids and the predictions, by heading or by number, for a table that another program wrote"
-    parser.add_argument("--columns", nargs="+", metavar="COLUMN", help=columns)
+    parser.add_argument("--columns", action="extend", nargs="+", metavar="COLUMN", help=columns)
     parser.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     for option in (option for kind in kinds for option in kind.own_options if option.is_recorded or not for_record):
         with suppress(ArgumentError):

@@ -26,6 +26,12 @@ def test_submit_writes_a_record_that_verifies(toy, cli, tmp_path):
     assert (row.state, row.score, row.n_runs, row.record.method.name) == ("verified", 0.5, 1, "My Nét v2")
 
 
+def test_a_flag_for_each_run_loses_none(toy, cli, tmp_path):
+    first, second = (write(tmp_path / f"seed{error}.txt", toy.predictions(error)) for error in (1, 2))
+    assert cli("submit", "--predictions", first, "--predictions", second, "--name", "a").code == 0
+    assert (toy.rows()["a"].score, toy.rows()["a"].n_runs) == (1.5, 2)
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "code"),
     [
