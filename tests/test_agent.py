@@ -142,7 +142,7 @@ def test_a_local_server_with_its_options_and_a_limit_on_time(real_data, tmp_path
     options = ["--max-tokens", 64, "--reasoning", "off", "--temperature", 0.5, "--seed", 7, "--minutes", 0.1]
     command = ["--task", "known_in_mp", "--model", "small", "--sandbox", "bubblewrap", "--out", tmp_path / "run"]
     result = cli("agent", "--root", REPOSITORY, "--base-url", f"{server.url}/v1", *command, *options)
-    assert "ended by time, after 2 submissions" in result.out, result.err
+    assert "ended by time. Submissions: 2." in result.out, result.err
     assert "Turn 2 called submit. Submissions: 2. Tokens: 200." in result.err
     headers, body = asked[-1]
     assert "for-another-host" not in str(headers)

@@ -38,6 +38,6 @@ def run(arguments: Namespace) -> int:
         search=arguments.search,
         python=arguments.mlip_python,
     )
-    print(f"The run ended by {ledger.progress.ending}, after {len(ledger.progress.areas)} submissions. To record it:\n")
+    print(f"The run ended by {ledger.progress.ending}. Submissions: {len(ledger.progress.areas)}. To record it:\n")
     print(f"    matboard submit {protocol.version} --task {task.id} --run-log {shlex.quote(str(ledger.path))}")
     return 0
