@@ -166,7 +166,8 @@ def parse_table(
         raise MissingColumns(f"{name} has no column {listed(missing)}. {seen} It needs the columns {listed(required)}.")
     if sum(not reading.delimiter for reading in found) > 1:
         raise InputError(f"{name} has several sheets with the columns {listed(required)}. Name one with --sheet.")
-    best = max(found, key=lambda reading: len(reading.places))
+    # An index column has no heading, so a tab and one heading also seem to be a header of one cell among commas.
+    best = max(found, key=lambda x: (len(x.places), x.delimiter != " ", len(x.header)))
     twice = [column for column, indices in best.places.items() if len(indices) > 1]
     raise_problems([f"{name}, line {best.line}: the column {column} appears twice. Keep one." for column in twice])
     if (table := _cut_at_once(content, name, best)) is not None:
