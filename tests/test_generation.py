@@ -145,11 +145,11 @@ def test_odd_cells_get_a_reason_and_stall_nothing(judge):
         "cannot be read": "nonsense",
     }
     skewed = one(np.array([[1, 0, 0], [300, 1, 0], [0, 200, 1]]) @ iron.cell.array)
-    *judged, last = judge(list_objects([*cells.values(), skewed]))
+    *judged, plain, last = judge(list_objects([*cells.values(), iron, skewed]))
     assert [
         words for words, each in zip(cells, judged, strict=True) if words not in each.objection + each.failure
     ] == []
-    assert last.is_metastable
+    assert last.energy == pytest.approx(plain.energy, abs=1e-5) and plain.energy == pytest.approx(-8.354, abs=1e-3)
 
 
 def test_doping_is_novel_and_no_new_family(judge):
@@ -209,7 +209,7 @@ def test_only_an_unchosen_set_leads_and_its_cells_stay_out_of_its_receipt(board,
         "unopposed",
         expected["new_family_rate"] / 10,
     )
-    assert "lattice" not in (board / "records/_receipts/mp20/plain/as_generated.json").read_text()
+    assert '"lattice"' not in (board / "records/_receipts/mp20/plain/as_generated.json").read_text()
     row = json.loads(read_draft(board, fetch=False).downloads["api/mp20-v1/as_generated/plain.json"]())
     best = row["receipt"]["findings"]["verdicts"][""][0]
     assert family_of(Counter(best["cell"]["symbols"])) == family_of(amounts_of(best["formula"]))

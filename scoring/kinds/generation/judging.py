@@ -22,7 +22,6 @@ from scoring.readers.cells import Cell
 from scoring.readers.crystal_sets import Listed
 
 RELAXATION = {"method": "bounded", "fmax": 0.05, "max_steps": 250, "volumes": validity.VOLUMES}
-CROWDED = "its atoms are packed far closer than in any solid"
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ class Judge:
                 if isinstance(cell, str):
                     each = Judged(key, objection=cell)
                 else:
-                    each = self._with_energy(looked_up[key].result(), cell, results.get(key, CROWDED))
+                    each = self._with_energy(looked_up[key].result(), cell, results[key])
                 original = given[key]
                 judged.append(
                     replace(each, cell=original if isinstance(original, Cell) else None, converged=converged.get(key))
@@ -109,12 +108,14 @@ class Judge:
         return {key: x if isinstance(x, str) else validity.checked(x, self._references) for key, x in cells.items()}
 
     def _results(self, cells: Mapping[str, Cell | str], method: Mapping) -> dict[str, Relaxed | str]:
-        atoms = {key: x.atoms() for key, x in cells.items() if isinstance(x, Cell) and not validity.is_crowded(x)}
-        return self.potential.relax(atoms, method, self._workers)
+        valid = {key: x for key, x in cells.items() if isinstance(x, Cell)}
+        refused = {key: reason for key, x in valid.items() if (reason := validity.beyond_potential(x))}
+        atoms = {key: x.atoms() for key, x in valid.items() if key not in refused}
+        return {**self.potential.relax(atoms, method, self._workers), **refused}
 
     def _with_energy(self, judged: Judged, cell: Cell, result: Relaxed | str) -> Judged:
         if isinstance(result, str):
-            return replace(judged, failure="an atom has no neighbour" if "isolated atom" in result else result)
+            return replace(judged, failure=result)
         if not math.isfinite(result.energy):
             return replace(judged, failure="the potential's is not finite")
         amounts, (lowest, highest) = Counter(cell.symbols), self._settings.metastable

@@ -18,6 +18,7 @@ VOLUMES = (2, 500)  # Å³ for each atom
 EXACT_ANGSTROM = 1e-4  # atoms that a translation brings this near are images of each other
 # A graph potential's memory grows with the angles between bonds. Diamond has 28 neighbours within this distance.
 BOND_ANGSTROM, MOST_NEIGHBOURS, MOST_ANGLES = 3.0, 60, 200_000
+REACH_ANGSTROM = 6  # the cutoff of CHGNet, which knows nothing of an atom that is further from every other
 
 
 def checked(cell: Cell, elements: Collection[str]) -> Cell | str:
@@ -38,10 +39,14 @@ def checked(cell: Cell, elements: Collection[str]) -> Cell | str:
     return _primitive(cell)
 
 
-def is_crowded(cell: Cell) -> bool:
-    """Whether a valid cell packs its atoms so much closer than any solid that a potential would run out of memory."""
+def beyond_potential(cell: Cell) -> str:
+    """Why a potential cannot give a valid cell an energy, if it cannot."""
     neighbours = _neighbours(cell, BOND_ANGSTROM)
-    return neighbours.max() > MOST_NEIGHBOURS or (neighbours**2).sum() > MOST_ANGLES
+    if neighbours.max() > MOST_NEIGHBOURS or (neighbours**2).sum() > MOST_ANGLES:
+        return "its atoms are packed far closer than in any solid"
+    if not neighbours.all() and not _neighbours(cell, REACH_ANGSTROM).all():
+        return f"an atom has no neighbour within {REACH_ANGSTROM} Å"
+    return ""
 
 
 def _least_skewed(cell: Cell) -> Cell:
