@@ -108,7 +108,7 @@ class PropertyPrediction(TaskKind, ReadsLeaderboardFiles, HasBaseline, PredictsI
             items=compared(test, {x.label.id: (x.reference.tolist(), x.values.tolist()) for x in predicted})
             | {f"error_{x.label.id}": (x.values - x.reference).tolist() for x in predicted},
             plots=[plot for each in predicted for plot in _plots(task, each)],
-            warnings=[text for each in predicted for text in (*_warnings(each), *_leaks(task, data, each))],
+            warnings=[text for each in predicted for text in (*_warnings(task, each), *_leaks(task, data, each))],
             fingerprint=fingerprints.of_arrays(*(array for each in predicted for array in each.scored)),
         )
 
@@ -169,10 +169,14 @@ def _predicted(
     return Predicted(task.labels[key], reference, values, deviations)
 
 
+def _unit(task: Task, label: Property) -> str:
+    errors = (task.metrics.get(f"{name}_{label.id}") for name in ("mae", "rmse"))
+    return next((metric.unit for metric in errors if metric), label.unit)
+
+
 def _plots(task: Task, predicted: Predicted) -> Iterator[plots.Plot]:
     label, is_given = predicted.label, ~np.isnan(predicted.values)
-    errors = (task.metrics.get(f"{name}_{label.id}") for name in ("mae", "rmse"))
-    unit = next((metric.unit for metric in errors if metric), label.unit)
+    unit = _unit(task, label)
     reference, values = predicted.reference[is_given], predicted.values[is_given]
     if is_given.any():
         yield plots.parity(f"Predicted against reference {label.title}", unit, reference, values)
@@ -180,11 +184,11 @@ def _plots(task: Task, predicted: Predicted) -> Iterator[plots.Plot]:
         yield plots.histogram(f"Errors in {label.title}", axis, values - reference)
 
 
-def _warnings(predicted: Predicted) -> Iterator[str]:
+def _warnings(task: Task, predicted: Predicted) -> Iterator[str]:
     name, reference = predicted.label.title, predicted.reference
     error, baseline = np.abs(predicted.values - reference).mean(), np.abs(reference - reference.mean()).mean()
     if baseline and error > SUSPICIOUSLY_BAD * baseline:
-        unit = predicted.label.unit
+        unit = _unit(task, predicted.label)
         remedy = f": the labels are in {unit}" if unit else ", and whether the labels are logarithms"
         remedy += ", and not in meV or for another number of atoms" if unit.startswith("eV") else ""
         times = f"{error / baseline:,.0f} times that of predicting the mean"
