@@ -165,7 +165,7 @@ def test_discovery_pages(visit):
     draw_all(page)
     for text in ("diamond", "silica", "Known materials", "Bayesian optimisation"):
         expect(page.locator('[data-overlay="0"]')).to_contain_text(text)
-    expect(page.locator('[data-overlay="1"] .scatterlayer .trace')).to_have_count(30)
+    expect(page.locator('[data-overlay="1"] .scatterlayer .trace')).to_have_count(33)
     assert (
         visit("real/methods/random-order/").locator('a[href^="https://materialsproject.org/materials/mp-"]').count()
         >= 50

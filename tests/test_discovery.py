@@ -106,8 +106,8 @@ def test_known_materials(score, data):
     scores = score("known_in_mp", nitride * 2, {"material_id": "mp-149", "kappa": 9e9}, {"material_id": "mp-1639"}, A)
     assert scores.metrics["hypervolume"] == alone["hypervolume"]
     assert [verdict.reason[:20] for verdict in scores.verdicts] == [
-        "Adds area.",
-        "Counts, but is domin",
+        "Raises the score: no",
+        "Counts, and adds not",
         "Rejected: it repeats",
         "Rejected: it is not ",
     ]

@@ -97,6 +97,7 @@ def test_a_file_that_shadows_a_package_is_named(tmp_path, name):
 def test_generic_code_names_no_dataset_and_no_kinds_option():
     datasets = [path.name for path in (REPOSITORY / "protocols").iterdir() if not path.name.startswith("_")]
     options = [option.name for name in BUILT_IN for option in find_kind(name).own_options]
+    options.remove("generated")  # which is also the name of a validation level
     named = []
     for path in (REPOSITORY / "builder").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):

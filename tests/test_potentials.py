@@ -57,7 +57,8 @@ def test_the_hull_agrees_with_pymatgen():
     entries = [PDEntry(formula, energy * Composition(formula).num_atoms) for formula, energy in known.items()]
     diagram = PhaseDiagram(entries + [PDEntry(element, 0) for element in ("Ba", "Ti", "O", "Sr")])
     for formula in map(Composition, ("BaTiO3", "BaTi5O2", "BaO5")):
-        assert Hull(known, known.values()).energy(formula) == pytest.approx(diagram.get_hull_energy_per_atom(formula))
+        energy = Hull(known, known.values()).energy(formula.get_el_amt_dict())
+        assert energy == pytest.approx(diagram.get_hull_energy_per_atom(formula))
 
 
 def test_strict_hull_distances(real_data):
