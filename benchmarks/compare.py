@@ -41,8 +41,9 @@ def main(out):
     protocol = repository.catalogue.protocols["matbench-v0.1"]
     records = [record for record in repository.records if record.dataset == "matbench"]
     files = {x.id: local[1] for x in records if (local := find_local([pinned_files(x)[0].location]))}
-    command = ["compare", "matbench", "--task", *protocol.tasks, "--method", "Mine", files[METHOD], "--out", out]
+    command = ["compare", "matbench", "--task", *protocol.tasks, "--method", "Mine", files[METHOD]]
     ours = measured(sys.executable, "-m", "matboard", *command, folder=root)
+    for_paper = measured(sys.executable, "-m", "matboard", *command, "--out", out, folder=root)
     with timed("plain"):
         expected = plain_loop(protocol, files)
     pairs = pd.read_csv(out / "pairs.csv").set_index(["task", "b_id"])
@@ -50,6 +51,7 @@ def main(out):
     np.testing.assert_allclose(pairs.difference[shared], [expected[key][0] for key in shared], rtol=1e-6, atol=1e-12)
     ratios = (pairs.high - pairs.low)[shared] / 2 / 1.96 / np.array([expected[key][1] for key in shared])
     compare(f"{len(shared)} pairs, with the same differences", ours.seconds, seconds["plain"])
+    compare("With the table, the figures and the BibTeX", for_paper.seconds, seconds["plain"])
     print(
         f"Our standard errors are {ratios.min():.2f} to {ratios.max():.2f} times the loop's. {ours.megabytes:.0f} MB."
     )

@@ -71,7 +71,7 @@ def preview(
 
     (board,) = published_boards(dataset, [task], Path(root) if root else None, site)
     with as_files(board.protocol, board.task, outputs) as files:
-        placing = place(board, {NAME: files}, Part(), options or Options())
+        (placing,) = place([(board, {NAME: files})], Part(), options or Options())
     ranking = placing.ranking
     own = ranking.places[OWN + NAME]
     score, interval = own.result.score, own.result.interval

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 import matboard
+from builder.comparing import placing
 from tests import test_docs
 from tests.boards import HOSTILE, REPOSITORY, TASK, ToyBoard, snapshot, write, write_csv, write_tree
 from tests.test_docs import blocks
@@ -87,6 +88,18 @@ def test_the_comparison_is_the_board_after_submitting_all(toy):
     assert len(comparison.pairs) == 2 * 4
     for pair in comparison.pairs.itertuples():
         assert pair.told_apart == (pair.b not in next(x for x in board.ranked if x.record.id == pair.a).tied_with)
+
+
+def test_tasks_that_are_scored_side_by_side_give_the_same(toy, monkeypatch):
+    toy.protocol["tasks"].append(toy.task | {"id": "other", "kind": TASK})
+    toy.save()
+    tasks, options = [TASK, "other"], matboard.Options(jobs=2)
+    mine = {TASK: predicted(toy, SHARED), "other": predicted(toy, OWN[3])}
+    here = matboard.compare("toy", tasks, {"Mine": mine}, options=options)
+    monkeypatch.setattr(placing, "ITEMS_WORTH_PROCESSES", 0)
+    pd.testing.assert_frame_equal(matboard.compare("toy", tasks, {"Mine": mine}, options=options).table, here.table)
+    with pytest.raises(matboard.InputError, match=r"Mine, on other: .* 1 of the 300 ids are missing"):
+        matboard.compare("toy", tasks, {"Mine": mine | {"other": mine["other"][1:]}}, options=options)
 
 
 def test_choosing_rivals_changes_no_rank(toy):

@@ -1,6 +1,6 @@
 """Several unsubmitted methods against each other and a board, on one task or many."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from html import escape
 from os import PathLike
@@ -12,13 +12,12 @@ from ase.data import chemical_symbols
 
 from builder.comparing import paper
 from builder.comparing.lines import Line, Pair, lines, pairs, remarks
-from builder.comparing.placing import Offered, Part, Placing, place
+from builder.comparing.placing import Offer, Part, Placing, place
 from builder.comparing.published import PublishedBoard
 from builder.text import CONTROLS, label_as_text
 from scoring.errors import InputError, listed, quoted, suggestion
 from scoring.files import write_text
 from scoring.kinds.base import Options
-from scoring.progress import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -149,7 +148,7 @@ def _written(text: str, path: str | PathLike[str] | None) -> str:
 
 
 def compare(
-    offers: Sequence[tuple[PublishedBoard, Mapping[str, Offered]]],
+    offers: Sequence[Offer],
     against: Collection[str] | None,
     part: Part,
     options: Options,
@@ -157,9 +156,8 @@ def compare(
     boards = [board for board, _ in offers]
     _require_known(boards, against or (), part)
     shown = []
-    for board, offered in counted("Tasks", offers):
-        chosen = None if against is None else {key for name in against if (key := board.find(name))}
-        placing = place(board, offered, part, options)
+    for placing in place(offers, part, options):
+        chosen = None if against is None else {key for name in against if (key := placing.board.find(name))}
         shown.append((placing, lines(placing, chosen)))
     seen = {(placing.board.task.id, line.key) for placing, own in shown for line in own}
     for name in against or ():

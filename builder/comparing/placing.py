@@ -1,8 +1,9 @@
-"""Placing unsubmitted methods on one board, by the board's own rule."""
+"""Placing unsubmitted methods on boards, by the board's own rule."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,25 @@ from builder.ranking.intervals import score_interval
 from builder.ranking.leaders import Ranking, Result, for_parts, rank
 from builder.ranking.parts import SMALLEST_PART, on_part, rows_by_element
 from builder.submitting.recording import as_runs
+from builder.verification.findings import Scored
 from builder.verification.subjects import as_published
+from scoring.data.dataset import Dataset
 from scoring.data.structures import formulas_of
 from scoring.errors import InputError, UnavailableError, listed
+from scoring.jobs import THIS_PROCESS, Workers
+from scoring.kinds import find_kind
+from scoring.kinds.abilities import uses_potential
 from scoring.kinds.base import Options, Scores
 from scoring.progress import counted
+from scoring.protocols.model import Task
 from scoring.score import score_runs
 
 OWN = "yours: "  # what the ids of unsubmitted methods start with, as no record's can
+ITEMS_WORTH_PROCESSES = 100_000  # fewer test items are scored before a process has started
 
 Offered = Sequence[Path] | float  # a file for each run, or a bare number
+Offer = tuple[PublishedBoard, Mapping[str, Offered]]  # by the method's name
+Files = Mapping[str, Sequence[Path]]
 
 
 @dataclass(frozen=True)
@@ -71,47 +81,79 @@ class Placing:
         return 1 + sum(sign * (place.result.score - number) > 0 for place in self.ranking.places.values())
 
 
-def place(board: PublishedBoard, offered: Mapping[str, Offered], part: Part, options: Options) -> Placing:
+def place(offers: Sequence[Offer], part: Part, options: Options) -> list[Placing]:
     """The methods are taken as held out. Of two with the same outputs, the later one is the copy."""
-    task, headline = board.task, board.task.headline
-    numbers = {name: value for name, value in offered.items() if isinstance(value, float)}
-    if numbers and part:
+    for board, offered in offers:
+        _require_placeable(board, offered, part)
+    jobs = [(board.task, board.data, _files(offered)) for board, offered in offers]
+    scored = _workers([board for board, _ in offers], options).map(partial(_as_receipts, options), jobs)
+    placings = []
+    for (board, offered), own in zip(counted("Tasks", offers), scored, strict=True):
+        whole = _on_whole(board, own, _numbers(offered))
+        placings.append(_on_part(whole, _files(offered), part.rows(board), options) if part else whole)
+    return placings
+
+
+def _numbers(offered: Mapping[str, Offered]) -> dict[str, float]:
+    return {name: value for name, value in offered.items() if isinstance(value, float)}
+
+
+def _files(offered: Mapping[str, Offered]) -> Files:
+    return {name: value for name, value in offered.items() if not isinstance(value, float)}
+
+
+def _require_placeable(board: PublishedBoard, offered: Mapping[str, Offered], part: Part) -> None:
+    if (numbers := _numbers(offered)) and part:
         raise InputError(f"A bare number has no items to choose from. Give outputs for {listed(numbers)}, or no part.")
     if not all(map(math.isfinite, numbers.values())):
         raise InputError("A bare number is not finite. Give the score, in the board's unit.")
+    if part and board.task.is_secret:
+        raise InputError(f"The labels of {board.task.id} are secret, so it has no parts.")
 
-    runs, results, known, identical, warnings = {}, board.results(), board.fingerprints(), {}, []
-    for name, files in offered.items():
-        if isinstance(files, float):
-            continue
-        runs[key := OWN + name] = _scored(board, name, files, options)
-        scored = as_published(runs[key], task, board.protocol.seed)
+
+def _workers(boards: Sequence[PublishedBoard], options: Options) -> Workers:
+    """A potential starts jobs of its own. No cluster is used, since it may not see the user's files."""
+    items = sum(board.document.get("test_items") or 0 for board in boards)
+    has_potential = any(uses_potential(find_kind(board.task.kind), board.task) for board in boards)
+    return THIS_PROCESS if has_potential or items < ITEMS_WORTH_PROCESSES else Workers(options.jobs)
+
+
+def _as_receipts(options: Options, job: tuple[Task, Dataset, Files]) -> dict[str, Scored]:
+    """What a receipt would hold of each method, by its name."""
+    task, data, methods = job
+    return {
+        name: as_published(_runs(task, data, name, files, options), task, data.protocol.seed)
+        for name, files in methods.items()
+    }
+
+
+def _runs(task: Task, data: Dataset, name: str, files: Sequence[Path], options: Options) -> dict[str, Scores]:
+    try:
+        return score_runs(task, data, as_runs(files), options)
+    except InputError as error:
+        raise InputError(*(f"{name}, on {task.id}: {problem}" for problem in error.problems)) from error
+
+
+def _on_whole(board: PublishedBoard, methods: Mapping[str, Scored], numbers: Mapping[str, float]) -> Placing:
+    headline, results, known = board.task.headline, board.results(), board.fingerprints()
+    identical, warnings = {}, []
+    for name, scored in methods.items():
         if (score := scored.metrics[headline.id]) is None:
-            raise InputError(f"{name}: these outputs give no {headline.id}, which {task.id} ranks by.")
-        own = frozenset(scored.fingerprints.values())
+            raise InputError(f"{name}: these outputs give no {headline.id}, which {board.task.id} ranks by.")
+        key, own = OWN + name, frozenset(scored.fingerprints.values())
         identical[key] = [other for other, theirs in known.items() if own & theirs]
         known[key] = own
         interval = score_interval(scored, headline.id)
         results.append(Result(key, name, score, interval=interval, fingerprints=own, is_copy=bool(identical[key])))
         warnings += [f"{name}: {warning}" for warning in scored.warnings]
-
     ranking = rank(results, headline, board.baseline)
-    placing = Placing(board, ranking, numbers, identical, warnings, board.document.get("test_items"))
-    if part and task.is_secret:
-        raise InputError(f"The labels of {task.id} are secret, so it has no parts.")
-    return _on_part(placing, runs, part.rows(board), options) if part else placing
+    return Placing(board, ranking, numbers, identical, warnings, board.document.get("test_items"))
 
 
-def _scored(board: PublishedBoard, name: str, files: Sequence[Path], options: Options) -> dict[str, Scores]:
-    try:
-        return score_runs(board.task, board.data, as_runs(files), options)
-    except InputError as error:
-        raise InputError(*(f"{name}, on {board.task.id}: {problem}" for problem in error.problems)) from error
-
-
-def _on_part(whole: Placing, own: Mapping[str, Mapping[str, Scores]], rows: np.ndarray, options: Options) -> Placing:
+def _on_part(whole: Placing, methods: Files, rows: np.ndarray, options: Options) -> Placing:
     """Each row's outputs are read again. One that is out of reach is left out, with a warning."""
     board, headline, results, warnings = whole.board, whole.ranking.headline, [], list(whole.warnings)
+    own = {OWN + name: _runs(board.task, board.data, name, files, options) for name, files in methods.items()}
     for key, place in counted("Rows", whole.ranking.places.items()):
         try:
             runs = own.get(key) or board.score_runs(key, options)
