@@ -112,3 +112,10 @@ def test_ranges_with_skewed_errors(rows, sigma):
     print(f"{rows} rows, sigma {sigma}: best {covered[0]:.3f}, all {covered.mean():.3f}")
     assert covered[0] >= 0.95
     assert covered.mean() >= 0.95
+
+
+@pytest.mark.parametrize(("items", "lead"), [(4, "tied"), (10, "real")])
+def test_a_gap_that_is_the_same_on_every_item_is_judged_by_their_number(items, lead):
+    intervals = [Interval(x, replicates=[x] * 1000, degrees_of_freedom=items - 1) for x in (4.0, 5.0)]
+    results = [Result(str(x.value), "", x.value, interval=x) for x in intervals]
+    assert rank(results, ERROR).lead == lead and difference(*intervals).p < 1e-9

@@ -86,7 +86,8 @@ def score_interval(scored: Scored, headline: str) -> Interval | None:
 
 def student(degrees_of_freedom: int, levels: Levels) -> np.ndarray:
     """The points of Student's distribution that leave as much in its tail as the levels leave in the normal's."""
-    return np.abs(stdtrit(degrees_of_freedom, ndtr(-np.asarray(levels))))
+    points = np.abs(stdtrit(degrees_of_freedom, ndtr(-np.asarray(levels))))
+    return np.minimum(points, 1e150)  # far out SciPy gives infinity, which an error of zero would turn into NaN
 
 
 def widened(levels: Levels, degrees_of_freedom: int | None) -> np.ndarray:
