@@ -24,7 +24,11 @@ def builds(*roots):
         for root in roots:
             shutil.rmtree(root / "site", ignore_errors=True)
             times[root].append(measured(sys.executable, "-m", "matboard", "build", folder=root).seconds)
-    return [(statistics.median(times[root]), len(list(root.glob("site/api/*/*/*.json")))) for root in roots]
+    return [(statistics.median(times[root]), count_rows(root)) for root in roots]
+
+
+def count_rows(root):
+    return sum(len(json.loads(board.read_bytes())["rows"]) for board in root.glob("site/api/*/*.json"))
 
 
 def edits_while_serving(root):
