@@ -169,6 +169,12 @@ def test_a_sheet_with_no_header_and_a_positive_class(new, tmp_path):
     assert matboard.score("d", "stable", sure).metrics["roc_auc_stable"] == 1
 
 
+@pytest.mark.parametrize("stray", ["métal.", "MÉTAL", "me\u0301tal"])
+def test_a_stray_spelling_of_a_class_is_named(new, stray):
+    result = new(salts(phase=["métal"] * 10 + ["salt"] * 9 + [stray]), "--classes", "phase", "--positive", "salt")
+    assert result.code == 1 and f"{stray!r} (1)" in result.err and "phase has '" in result.err
+
+
 def test_classes_and_groups_keep_their_spelling(new):
     table = salts(phase=["T", "1", "0", "Metal", "metal"] * 4, family=["", "none"] * 10)
     result = new(table, "--classes", "phase", "--breakdown", "family", "--folds", "2")

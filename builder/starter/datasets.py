@@ -97,7 +97,12 @@ def _protocol(draft: Path, identifier: str, labelled: Labelled, places: list[str
             split += f" {lacking:,} rows have no usable {listed(part.labels)}, and are left out there"
             split += f", which leaves {tested:,} test rows." if tested else "."
     if request.positive is not None and not any("positive" in x["settings"] for own in tasks.values() for x in own):
-        raise InputError(f"--positive is {quoted(request.positive)}, and no column has it as one of two classes.")
+        found = (
+            f"{key} has {listed(map(quoted, sorted(set(labelled.labels[key]) - {''})))}." for key in request.classes
+        )
+        raise InputError(
+            f"--positive is {quoted(request.positive)}, and no column has it as one of two classes.", *found
+        )
     contest = {key: value for key in ("closes", "submissions") if (value := getattr(request, key))}
     body = {"version": f"{identifier}-v1", "id_column": "id", **layout} | ({"contest": contest} if contest else {})
     card = {

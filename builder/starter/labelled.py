@@ -3,6 +3,7 @@
 import json
 import logging
 import secrets
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -149,10 +150,12 @@ def _classes(table: Table, key: str, request: Request, problems: list[str]) -> l
     _check_missing(table, key, [row for row, cell in enumerate(cells) if cell], "is no class", request, problems)
     spellings = defaultdict(list)
     for name in Classes.of(filter(None, cells)).names:
-        spellings[name.casefold()].append(name)
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
     for alike in (names for names in spellings.values() if len(names) > 1):
         counts = listed(f"{name!r} ({cells.count(name):,})" for name in alike)
-        log.warning("%s has classes that differ in case alone: %s. If they are one, spell them alike.", key, counts)
+        log.warning(
+            "%s has classes that differ in case alone, or look alike: %s. If they are one, spell them so.", key, counts
+        )
     return cells
 
 
@@ -168,4 +171,5 @@ def _check_missing(
         return
     for row in lacking[:5]:
         problems.append(f"{table.at(row)}: {key} {f'{quoted(cells[row])} {fault}' if cells[row] else 'is empty'}.")
-    problems.append(f"{len(lacking):,} rows have no usable {key}. Correct them." + (f" Or {DROP}" if kept else ""))
+    count = "One row has" if len(lacking) == 1 else f"{len(lacking):,} rows have"
+    problems.append(f"{count} no usable {key}. Correct the table." + (f" Or {DROP}" if kept else ""))
