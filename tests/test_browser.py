@@ -358,7 +358,7 @@ def test_method_plots_and_the_cell(visit):
     page = visit("real/methods/meidnet-2k/")
     card = page.locator('[data-row^="perov5-strict-v1"]')
     assert draw_all(page) >= 1
-    card.get_by_text("The 53 candidates").click()
+    card.get_by_text("of 53 counted").click()
     card.get_by_role("button", name="CaTiO3").click()
     expect(card.locator("[data-viewer]")).to_contain_text("CaTiO3 (oxide_T1_2)")
     reason = card.locator("tr", has_text="oxide_T1_2").locator("td").first.inner_text()
